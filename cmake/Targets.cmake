@@ -1,0 +1,47 @@
+# How each folder under src/ becomes a target.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+find_program(WARPLENS_CCACHE ccache)
+if(WARPLENS_CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${WARPLENS_CCACHE})
+endif()
+
+add_library(warplens_options INTERFACE)
+target_include_directories(warplens_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
+target_compile_options(warplens_options INTERFACE -Wall -Wextra -Wshadow -Werror
+                                                  -Wno-missing-field-initializers)
+target_compile_definitions(warplens_options INTERFACE WARPLENS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(warplens_options INTERFACE fmt::fmt-header-only Threads::Threads)
+
+# warplens_library(NAME DEPENDENCY...): every source of this folder but its tests.
+function(warplens_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "_test\\.cpp$")
+  add_library(warplens_${name} STATIC ${sources})
+  target_link_libraries(warplens_${name} PUBLIC warplens_options ${ARGN})
+endfunction()
+
+# warplens_tests(NAME DEPENDENCY...): this folder's *_test.cpp files as NAME_test.
+function(warplens_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+  if(NOT BUILD_TESTING OR NOT sources)
+    return()
+  endif()
+  add_executable(${name}_test ${sources})
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_compile_definitions(${name}_test PRIVATE WARPLENS_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                                  WARPLENS_BUILD_DIR="${PROJECT_BINARY_DIR}")
+  target_link_libraries(${name}_test PRIVATE warplens_${name} GTest::gmock GTest::gtest_main
+                                             rapidcheck ${ARGN})
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${name}_test)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+endfunction()

@@ -1,0 +1,2 @@
+warplens_library(cubin warplens_support)
+warplens_tests(cubin)

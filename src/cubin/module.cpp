@@ -1,0 +1,1 @@
+#include "cubin/module.h"

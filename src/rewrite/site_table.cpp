@@ -1,0 +1,1 @@
+#include "rewrite/site_table.h"

@@ -1,0 +1,66 @@
+// Turns what a probe wrote into trace records. Probes only copy registers; addresses are worked
+// out here, which keeps the code on the GPU short and the same for every mode.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "rewrite/channel.h"
+#include "trace/record.h"
+
+namespace warplens::rewrite {
+
+/// The word of a payload at which a captured value starts.
+using Slot = uint16_t;
+
+/// Stands for RZ, URZ and absent parts, which are not captured.
+inline constexpr Slot kZeroSlot = 0xffff;
+
+/// address = (high:low) * scale + (uniform_high:uniform_low) + offset
+struct AddressRecipe {
+  Slot low = kZeroSlot;
+  Slot high = kZeroSlot;
+  Slot uniform_low = kZeroSlot;
+  Slot uniform_high = kZeroSlot;
+  uint32_t scale = 1;
+  int32_t offset = 0;
+  bool wide = false;  ///< Otherwise the sum wraps at 32 bits.
+  /// A zero-filling copy counts the bytes that it leaves out in these low bits of its source.
+  uint32_t fill_mask = 0;
+};
+
+/// How to make one trace record from a probe's payload.
+struct RecordRecipe {
+  uint32_t site = 0;          ///< Index in KernelInfo::sites.
+  std::vector<Slot> lanes;    ///< Registers or data words, in the record's order.
+  std::vector<Slot> uniform;  ///< Uniform registers.
+  AddressRecipe address;
+  AddressRecipe value_source;  ///< Of a copy, whose fill bits say how much of `lanes` counts.
+};
+
+/// One probe. It serves every mode that looks at its instruction at that moment.
+struct ProbeSite {
+  uint32_t record_bytes = 0;  ///< Header included.
+  std::vector<RecordRecipe> records;
+};
+
+struct SiteTable {
+  std::shared_ptr<const trace::KernelInfo> kernel;
+  std::vector<ProbeSite> probes;  ///< Indexed by RecordHeader::site().
+};
+
+struct LaunchShape {
+  std::array<uint32_t, 3> grid{};
+  std::array<uint32_t, 3> block{};
+};
+
+/// Whether a probe of this table can have written `header` in a launch of this shape.
+bool is_plausible(const SiteTable& table, const LaunchShape& shape, const RecordHeader& header);
+
+/// Appends the trace records of one plausible ring record to `batch`.
+void decode_record(const SiteTable& table, const LaunchShape& shape, const RecordHeader& header,
+                   const uint32_t* payload, uint64_t timestamp, trace::RecordBatch& batch);
+
+}  // namespace warplens::rewrite

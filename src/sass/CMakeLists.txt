@@ -1,0 +1,2 @@
+warplens_library(sass warplens_support)
+warplens_tests(sass)

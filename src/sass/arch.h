@@ -1,0 +1,26 @@
+// What differs between GPU architectures.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "support/result.h"
+
+namespace warplens::sass {
+
+struct Arch {
+  uint32_t sm;                     ///< 90 for both sm_90 and sm_90a.
+  std::string_view nvdisasm_name;  ///< The superset that decodes every variant.
+  bool verified_on_hardware;
+  uint32_t stack_top_offset;  ///< Where constant bank 0 holds the initial stack pointer.
+  bool slow_fp64;             ///< FP64 runs on a shared unit and needs scoreboards.
+
+  uint8_t uniform_zero() const { return sm >= 100 ? 255 : 63; }
+  bool splits_branch_offsets() const { return sm >= 90; }
+};
+
+std::span<const Arch> supported_archs();
+Result<Arch> find_arch(uint32_t sm);
+
+}  // namespace warplens::sass

@@ -1,0 +1,2 @@
+warplens_library(support ${CMAKE_DL_LIBS})
+warplens_tests(support)

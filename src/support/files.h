@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+
+#include "support/bytes.h"
+#include "support/result.h"
+
+namespace warplens {
+
+/// Reads a whole file, refusing at once one that is larger than `max_bytes`.
+Result<Bytes> read_file(const std::filesystem::path& path, uint64_t max_bytes);
+
+/// Writes through a temporary neighbour, so that nobody ever sees half a file.
+Status write_file_atomically(const std::filesystem::path& path, ByteView content);
+
+}  // namespace warplens

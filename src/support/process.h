@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/result.h"
+
+namespace warplens {
+
+struct ProcessOutput {
+  int status = 0;  ///< The exit status, or 128 plus the signal.
+  std::string out;
+  std::string err;
+};
+
+/// Runs a tool with no shell and collects what it prints. Safe inside a traced program: the child
+/// inherits neither the injection nor LD_PRELOAD, and the program's SIGCHLD handling is tolerated.
+Result<ProcessOutput> run_tool(const std::vector<std::string>& argv);
+
+}  // namespace warplens

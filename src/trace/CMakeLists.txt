@@ -1,0 +1,2 @@
+warplens_library(trace warplens_support deps::zstd deps::xxhash)
+warplens_tests(trace)

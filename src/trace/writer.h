@@ -1,0 +1,84 @@
+// Writes one launch's trace from many threads. Encoding and compression run in parallel on the
+// callers' threads; a ticket fixes each batch's place in the file and its trace_index values.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "support/result.h"
+#include "trace/record.h"
+
+namespace warplens::trace {
+
+enum class Format : uint8_t { kNdjson, kZstd, kWlt };
+
+Result<Format> parse_format(std::string_view name);
+
+/// ".ndjson", ".ndjson.zst" or ".wlt".
+std::string_view format_suffix(Format format);
+
+struct LaunchInfo {
+  std::string unmangled_name;
+  uint64_t ctx = 0;
+  uint64_t func_addr = 0;
+  uint64_t grid_launch_id = 0;
+  std::array<uint32_t, 3> grid{};
+  std::array<uint32_t, 3> block{};
+  std::array<uint32_t, 3> cluster{1, 1, 1};
+  /// "launch_attribute", "required_function_attribute" or "unknown".
+  std::string cluster_source = "unknown";
+  uint32_t nregs = 0;
+  uint32_t shmem_static = 0;
+  uint32_t shmem_dynamic = 0;
+  std::string cubin_path;  ///< Empty when no cubin was dumped.
+
+  bool operator==(const LaunchInfo&) const = default;
+};
+
+/// How a launch's trace ended.
+struct Outcome {
+  enum class State : uint8_t {
+    kComplete,
+    kIncomplete,  ///< Cut short; what the file holds is valid.
+    kNative,      ///< The kernel ran without probes, so there are no records.
+  };
+  State state = State::kComplete;
+  std::string reason;  ///< Why it is not complete.
+};
+
+struct WriterOptions {
+  Format format = Format::kNdjson;
+  int zstd_level = 0;  ///< 0 for the default.
+};
+
+class TraceWriter {
+ public:
+  struct Ticket {
+    uint64_t sequence = 0;
+    uint64_t first_index = 0;
+  };
+
+  /// Creates the file. Until finish(), readers see it as incomplete.
+  static Result<std::unique_ptr<TraceWriter>> create(const std::filesystem::path& path,
+                                                     std::shared_ptr<const KernelInfo> kernel,
+                                                     const LaunchInfo& launch,
+                                                     const WriterOptions& options);
+
+  virtual ~TraceWriter() = default;
+
+  /// Takes the next place in the file. A thread must write its ticket before it takes another,
+  /// from any writer, or two threads can wait for each other.
+  virtual Ticket reserve(uint64_t records) = 0;
+
+  /// Encodes, waits for the ticket's turn and writes. After a failure such as a full disk, later
+  /// batches are discarded at once and finish() reports it.
+  virtual void write(Ticket ticket, const RecordBatch& batch) = 0;
+
+  /// Records the counts and the outcome, once every ticket has been written.
+  virtual Status finish(const Outcome& outcome) = 0;
+};
+
+}  // namespace warplens::trace
