@@ -1,1 +1,71 @@
 #include "support/files.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "support/file_descriptor.h"
+
+namespace warplens {
+
+Error file_error(std::string_view action, const std::filesystem::path& path) {
+  const std::string cause = std::generic_category().message(errno);
+  return Error{fmt::format("cannot {} {}: {}", action, path.native(), cause)};
+}
+
+bool write_all(int fd, ByteView content) {
+  while (!content.empty()) {
+    const ssize_t written = ::write(fd, content.data(), content.size());
+    if (written < 0 && errno == EINTR) continue;
+    if (written < 0) return false;
+    content = content.subspan(static_cast<size_t>(written));
+  }
+  return true;
+}
+
+Result<Bytes> read_file(const std::filesystem::path& path, uint64_t max_bytes) {
+  const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status {};
+  if (!file.valid() || ::fstat(file.get(), &status) != 0) return file_error("read", path);
+  const Error too_large{
+      fmt::format("{} is larger than the limit of {} bytes", path.native(), max_bytes)};
+  if (static_cast<uint64_t>(status.st_size) > max_bytes) return too_large;
+
+  // Pipes and /proc report no size, so the size is only a first guess.
+  Bytes content(static_cast<size_t>(status.st_size) + 1);
+  size_t used = 0;
+  while (true) {
+    if (used == content.size()) content.resize(2 * used + 4096);
+    const ssize_t got = ::read(file.get(), content.data() + used, content.size() - used);
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) return file_error("read", path);
+    if (got == 0) break;
+    used += static_cast<size_t>(got);
+    if (used > max_bytes) return too_large;
+  }
+  content.resize(used);
+  return content;
+}
+
+Status write_file_atomically(const std::filesystem::path& path, ByteView content) {
+  static std::atomic<uint64_t> serial{0};
+  // Not derived from the file's own name, which may already be as long as a name can be.
+  const auto temporary =
+      path.parent_path() / fmt::format(".warplens-{}-{}.tmp", ::getpid(), serial++);
+  FileDescriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!file.valid()) return file_error("write", path);
+  if (write_all(file.get(), content) && file.close() &&
+      std::rename(temporary.c_str(), path.c_str()) == 0) {
+    return {};
+  }
+  Error error = file_error("write", path);
+  ::unlink(temporary.c_str());
+  return error;
+}
+
+}  // namespace warplens

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string_view>
 
 #include "support/bytes.h"
 #include "support/result.h"
@@ -12,5 +13,11 @@ Result<Bytes> read_file(const std::filesystem::path& path, uint64_t max_bytes);
 
 /// Writes through a temporary neighbour, so that nobody ever sees half a file.
 Status write_file_atomically(const std::filesystem::path& path, ByteView content);
+
+/// Writes all of `content`, through interruptions. False, with errno set, on failure.
+bool write_all(int fd, ByteView content);
+
+/// "cannot ACTION PATH: " and the text for the current errno.
+Error file_error(std::string_view action, const std::filesystem::path& path);
 
 }  // namespace warplens

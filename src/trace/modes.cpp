@@ -1,1 +1,48 @@
 #include "trace/modes.h"
+
+#include <fmt/format.h>
+
+#include "support/text.h"
+
+namespace warplens::trace {
+namespace {
+
+constexpr std::array<std::string_view, kAllModes.size()> kNames{
+    "opcode_only", "reg_trace", "mem_addr_trace", "mem_value_trace"};
+
+}  // namespace
+
+std::string_view mode_name(Mode mode) { return kNames.at(static_cast<size_t>(mode)); }
+
+std::optional<Mode> find_mode(std::string_view name) {
+  for (const Mode mode : kAllModes) {
+    if (mode_name(mode) == name) return mode;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string_view> mode_names(ModeSet modes) {
+  std::vector<std::string_view> names;
+  for (const Mode mode : kAllModes) {
+    if (modes.has(mode)) names.push_back(mode_name(mode));
+  }
+  return names;
+}
+
+Result<ModeSet> parse_modes(std::string_view list) {
+  ModeSet modes;
+  for (const std::string_view item : split_list(list, ',')) {
+    const std::string_view name = trim_spaces(item);
+    if (const auto mode = find_mode(name)) {
+      modes.add(*mode);
+    } else if (!name.empty()) {
+      const bool is_cutracers = name == "tma_trace" || name == "random_delay";
+      return Error{is_cutracers ? fmt::format("CUTracer's mode '{}' is not supported yet", name)
+                                : fmt::format("unknown mode '{}'", name),
+                   fmt::format("choose from {}", fmt::join(kNames, ", "))};
+    }
+  }
+  return modes;
+}
+
+}  // namespace warplens::trace

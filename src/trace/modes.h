@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -10,6 +12,9 @@ namespace warplens::trace {
 
 /// What to record. Each mode writes records of the type of the same name.
 enum class Mode : uint8_t { kOpcodeOnly, kRegTrace, kMemAddrTrace, kMemValueTrace };
+
+inline constexpr std::array kAllModes{Mode::kOpcodeOnly, Mode::kRegTrace, Mode::kMemAddrTrace,
+                                      Mode::kMemValueTrace};
 
 class ModeSet {
  public:
@@ -28,6 +33,7 @@ class ModeSet {
 };
 
 std::string_view mode_name(Mode mode);
+std::optional<Mode> find_mode(std::string_view name);
 std::vector<std::string_view> mode_names(ModeSet modes);
 
 /// Parses a comma list. An unknown name is an error.

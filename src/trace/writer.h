@@ -5,6 +5,7 @@
 #include <array>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,9 @@ Result<Format> parse_format(std::string_view name);
 
 /// ".ndjson", ".ndjson.zst" or ".wlt".
 std::string_view format_suffix(Format format);
+
+std::string_view format_name(Format format);
+std::optional<Format> format_by_suffix(const std::filesystem::path& path);
 
 struct LaunchInfo {
   std::string unmangled_name;
