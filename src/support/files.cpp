@@ -6,12 +6,40 @@
 
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <system_error>
 
 #include "support/file_descriptor.h"
 
 namespace warplens {
+namespace {
+
+/// A closed pipe or a file size limit raises a signal that would kill the traced program. While
+/// this lives, the calling thread sees them as errors only.
+class WriteSignalGuard {
+ public:
+  WriteSignalGuard() {
+    sigemptyset(&signals_);
+    sigaddset(&signals_, SIGPIPE);
+    sigaddset(&signals_, SIGXFSZ);
+    ::pthread_sigmask(SIG_BLOCK, &signals_, &previous_);
+  }
+  ~WriteSignalGuard() { ::pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+  void discard_raised() const {
+    const int cause = errno;
+    const timespec no_wait{};
+    if (cause == EPIPE || cause == EFBIG) ::sigtimedwait(&signals_, nullptr, &no_wait);
+    errno = cause;
+  }
+
+ private:
+  sigset_t signals_;
+  sigset_t previous_;
+};
+
+}  // namespace
 
 Error file_error(std::string_view action, const std::filesystem::path& path) {
   const std::string cause = std::generic_category().message(errno);
@@ -19,10 +47,14 @@ Error file_error(std::string_view action, const std::filesystem::path& path) {
 }
 
 bool write_all(int fd, ByteView content) {
+  const WriteSignalGuard guard;
   while (!content.empty()) {
     const ssize_t written = ::write(fd, content.data(), content.size());
     if (written < 0 && errno == EINTR) continue;
-    if (written < 0) return false;
+    if (written < 0) {
+      guard.discard_raised();
+      return false;
+    }
     content = content.subspan(static_cast<size_t>(written));
   }
   return true;

@@ -47,6 +47,14 @@ struct InstructionInfo {
   bool operator==(const InstructionInfo&) const = default;
 };
 
+/// A key in which another tool's NDJSON record differs from the one that warplens would write.
+struct KeyOverride {
+  std::string key;
+  std::string json;  ///< The value; empty when the record lacks the key.
+
+  bool operator==(const KeyOverride&) const = default;
+};
+
 /// The static part of one kind of record at one instruction.
 ///
 /// Payload words by mode, with every inactive lane zero:
@@ -64,6 +72,8 @@ struct Site {
   MemorySpace space = MemorySpace::kNone;  ///< Memory modes only.
   uint32_t access_size = 0;                ///< Bytes per lane; mem_value_trace only.
   bool is_load = false;                    ///< mem_value_trace only.
+  /// Only in converted traces, where inactive lanes also keep whatever they held.
+  std::vector<KeyOverride> overrides;
 
   uint32_t value_words() const { return access_size >= 16 ? 4 : (access_size + 3) / 4; }
 
@@ -118,9 +128,21 @@ class RecordBatch {
     return {words_.data() + start, payload_words};
   }
 
+  /// For records that already have a trace_index. A batch numbers all of its records or none.
+  std::span<uint32_t> add_numbered(const RecordHead& head, size_t payload_words, uint64_t index) {
+    indices_.push_back(index);
+    return add(head, payload_words);
+  }
+
+  /// The trace_index of a record, where an unnumbered batch starts at `first_index`.
+  uint64_t index_of(size_t record, uint64_t first_index = 0) const {
+    return indices_.empty() ? first_index + record : indices_[record];
+  }
+
   /// Keeps the memory, so that a reused batch does not allocate.
   void clear() {
     heads_.clear();
+    indices_.clear();
     used_words_ = 0;
   }
 
@@ -129,6 +151,7 @@ class RecordBatch {
 
  private:
   std::vector<RecordHead> heads_;
+  std::vector<uint64_t> indices_;
   std::vector<uint32_t> words_;
   size_t used_words_ = 0;
 };

@@ -88,7 +88,7 @@ constexpr SettingSpec kSpecs[] = {
      Kind::kFolder},
     {"--trace-format", "FORMAT", "WARPLENS_TRACE_FORMAT", "CUTRACER_TRACE_FORMAT", "ndjson",
      "ndjson, zstd or wlt", set_format},
-    {"--zstd-level", "N", "WARPLENS_ZSTD_LEVEL", "CUTRACER_ZSTD_LEVEL", "1",
+    {"--zstd-level", "N", "WARPLENS_ZSTD_LEVEL", "CUTRACER_ZSTD_LEVEL", "2",
      "Compression level of zstd and wlt, 1 to 22", set_zstd_level},
     {"--dump-cubin", "", "WARPLENS_DUMP_CUBIN", "CUTRACER_DUMP_CUBIN", "on with any mode",
      "Write each traced kernel's original cubin", set_dump_cubin, Kind::kSwitch},

@@ -48,9 +48,12 @@ struct Outcome {
     kComplete,
     kIncomplete,  ///< Cut short; what the file holds is valid.
     kNative,      ///< The kernel ran without probes, so there are no records.
+    kUnknown,     ///< Written by another tool, which does not say.
   };
   State state = State::kComplete;
   std::string reason;  ///< Why it is not complete.
+
+  bool operator==(const Outcome&) const = default;
 };
 
 struct WriterOptions {
@@ -77,8 +80,8 @@ class TraceWriter {
   /// from any writer, or two threads can wait for each other.
   virtual Ticket reserve(uint64_t records) = 0;
 
-  /// Encodes, waits for the ticket's turn and writes. After a failure such as a full disk, later
-  /// batches are discarded at once and finish() reports it.
+  /// Encodes, and writes in the ticket's turn; it waits for that unless the result is small. After
+  /// a failure such as a full disk, later batches are discarded at once and finish() reports it.
   virtual void write(Ticket ticket, const RecordBatch& batch) = 0;
 
   /// Records the counts and the outcome, once every ticket has been written.

@@ -1,0 +1,69 @@
+// Appends numbered pieces from many threads in the order of their numbers, so that the file is a
+// valid prefix whenever the process dies. It never seeks, so the file may be a pipe.
+//
+// The thread whose turn it is also writes the pieces queued behind its own, which keeps wake-ups
+// out of the serial part. A small piece is queued as a copy and its thread goes on. Any other waits
+// until it is written: that is the back-pressure of a slow disk.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <filesystem>
+#include <map>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "support/file_descriptor.h"
+#include "trace/header.h"
+
+namespace warplens::trace {
+
+class OrderedFile {
+ public:
+  Status open(const std::filesystem::path& path);
+
+  /// Pieces are numbered from 0, without gaps.
+  void append(uint64_t sequence, std::string_view bytes, const RecordCounts& counts = {});
+
+  /// Discards all that is not written yet. The first failure is the one that close() reports.
+  void fail(Error error);
+  bool failed() const { return failed_.load(std::memory_order_relaxed); }
+
+  // Once every append() has returned:
+  uint64_t next_sequence() const { return next_; }
+  uint64_t size() const { return size_; }
+  const RecordCounts& counts() const { return counts_; }
+  Status status() const { return status_; }
+  Status close();
+
+ private:
+  struct Piece {
+    std::string copy;
+    std::string_view borrowed;  ///< From a thread that waits.
+    RecordCounts counts;
+  };
+
+  void write_queued(std::unique_lock<std::mutex>& lock);
+  Status write(std::string_view bytes);
+
+  std::filesystem::path path_;
+
+  std::mutex mutex_;
+  std::condition_variable written_;
+  std::map<uint64_t, Piece> queue_;
+  size_t copied_bytes_ = 0;
+  uint64_t next_ = 0;
+  bool writing_ = false;
+  Status status_;
+  std::atomic<bool> failed_ = false;
+  RecordCounts counts_;
+
+  // Belong to the thread that set `writing_`.
+  FileDescriptor file_;
+  uint64_t size_ = 0;
+  uint64_t allocated_ = 0;
+  bool preallocates_ = false;
+};
+
+}  // namespace warplens::trace

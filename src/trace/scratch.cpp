@@ -1,0 +1,41 @@
+#include "trace/scratch.h"
+
+#include <pthread.h>
+#include <zstd.h>
+
+#include <new>
+
+namespace warplens::trace {
+
+Scratch& Scratch::of_this_thread() {
+  // Not thread_local: exit() destroys those before the handlers that write the last records run.
+  static const pthread_key_t key = [] {
+    pthread_key_t created{};
+    const auto destroy = [](void* scratch) { delete static_cast<Scratch*>(scratch); };
+    if (::pthread_key_create(&created, destroy) != 0) throw std::bad_alloc();
+    return created;
+  }();
+  auto* scratch = static_cast<Scratch*>(::pthread_getspecific(key));
+  if (!scratch) {
+    scratch = new Scratch;
+    ::pthread_setspecific(key, scratch);
+  }
+  return *scratch;
+}
+
+void Scratch::FreeContext::operator()(ZSTD_CCtx* context) const { ZSTD_freeCCtx(context); }
+
+void Scratch::compress(std::string_view content, int level, Buffer& out) {
+  if (!context_) context_.reset(ZSTD_createCCtx());
+  if (!context_) throw std::bad_alloc();
+  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level);
+  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
+  const size_t bound = ZSTD_compressBound(content.size());
+  char* frame = out.room(bound);
+  const size_t size = ZSTD_compress2(context_.get(), frame, bound, content.data(), content.size());
+  // With room for the worst case, only an allocation can fail.
+  if (ZSTD_isError(size)) throw std::bad_alloc();
+  out.commit(frame + size);
+}
+
+}  // namespace warplens::trace

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "trace/buffer.h"
+
+struct ZSTD_CCtx_s;
+
+namespace warplens::trace {
+
+/// One thread's working memory for encoding. It outlives launches, so a small one allocates
+/// nothing.
+class Scratch {
+ public:
+  static Scratch& of_this_thread();
+
+  /// Appends `content` to `out` as one zstd frame with a checksum.
+  void compress(std::string_view content, int level, Buffer& out);
+
+  Buffer& uncompressed() { return uncompressed_; }
+  Buffer& output() { return output_; }
+
+ private:
+  struct FreeContext {
+    void operator()(ZSTD_CCtx_s* context) const;
+  };
+
+  Buffer uncompressed_;
+  Buffer output_;
+  std::unique_ptr<ZSTD_CCtx_s, FreeContext> context_;
+};
+
+}  // namespace warplens::trace

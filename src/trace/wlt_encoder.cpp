@@ -1,0 +1,262 @@
+#include <bit>
+#include <cstring>
+
+#include "trace/encoder.h"
+#include "trace/per_kernel.h"
+#include "trace/scratch.h"
+#include "trace/wlt_format.h"
+
+namespace warplens::trace {
+namespace {
+
+using wlt::ChunkKind;
+using wlt::RowKind;
+
+constexpr size_t kRecordChunkBytes = size_t{256} << 10;
+constexpr size_t kSiteChunkBytes = size_t{1} << 20;
+constexpr size_t kMinBytesToCompress = 512;
+constexpr int kTableZstdLevel = 3;
+constexpr size_t kMaxVarintBytes = 10;
+constexpr size_t kMaxHeadBytes = 8 * kMaxVarintBytes;
+
+char* put_varint(char* out, uint64_t value) {
+  for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
+  *out++ = static_cast<char>(value);
+  return out;
+}
+
+char* put_words(char* out, const uint32_t* words, size_t count) {
+  if (count > 0) std::memcpy(out, words, count * sizeof *words);
+  return out + count * sizeof *words;
+}
+
+void add_numbers(Buffer& out, std::initializer_list<uint64_t> numbers) {
+  for (const uint64_t number : numbers) out.commit(put_varint(out.room(kMaxVarintBytes), number));
+}
+
+void add_string(Buffer& out, std::string_view text) {
+  add_numbers(out, {text.size()});
+  out.append(text);
+}
+
+template <typename Strings>
+void add_strings(Buffer& out, const Strings& texts) {
+  add_numbers(out, {texts.size()});
+  for (const auto& text : texts) add_string(out, text);
+}
+
+void add_chunk(ChunkKind kind, const Buffer& content, int zstd_level, Buffer& out) {
+  wlt::ChunkHeader header{.kind = kind, .decoded_bytes = static_cast<uint32_t>(content.size())};
+  const size_t start = out.size();
+  out.commit(out.room(sizeof header) + sizeof header);
+  if (content.size() >= kMinBytesToCompress) {
+    header.flags = wlt::kCompressed;
+    Scratch::of_this_thread().compress(content.text(), zstd_level, out);
+  } else {
+    out.append(content.text());
+  }
+  const std::string_view stored = out.text().substr(start + sizeof header);
+  header.stored_bytes = static_cast<uint32_t>(stored.size());
+  header.content_checksum = wlt::content_checksum(stored);
+  header.header_checksum = wlt::header_checksum(header);
+  std::memcpy(out.data() + start, &header, sizeof header);
+}
+
+void add_launch_chunk(const TraceHeader& header, Buffer& out) {
+  const LaunchInfo& launch = header.launch;
+  Buffer content;
+  add_string(content, launch.unmangled_name);
+  add_numbers(content, {launch.ctx, launch.func_addr, launch.grid_launch_id});
+  for (const auto& size : {launch.grid, launch.block, launch.cluster}) {
+    add_numbers(content, {size[0], size[1], size[2]});
+  }
+  add_string(content, launch.cluster_source);
+  add_numbers(content, {launch.nregs, launch.shmem_static, launch.shmem_dynamic});
+  add_string(content, launch.cubin_path);
+  add_numbers(content, {header.foreign_metadata.has_value()});
+  if (header.foreign_metadata) add_string(content, *header.foreign_metadata);
+  add_chunk(ChunkKind::kLaunch, content, kTableZstdLevel, out);
+}
+
+void add_kernel_chunk(const KernelInfo& kernel, Buffer& out) {
+  Buffer content;
+  add_string(content, kernel.mangled_name);
+  add_numbers(content, {kernel.checksum, kernel.sm_family});
+  add_strings(content, mode_names(kernel.modes));
+  add_strings(content, kernel.functions);
+  add_strings(content, kernel.files);
+  add_strings(content, kernel.notes);
+  add_numbers(content, {kernel.instructions.size()});
+  for (const InstructionInfo& instruction : kernel.instructions) {
+    add_numbers(content,
+                {instruction.pc, instruction.function, instruction.file, instruction.line});
+    add_string(content, instruction.sass);
+    add_string(content, instruction.binary);
+    add_string(content, text_of(instruction.regs));
+    add_string(content, text_of(instruction.uregs));
+  }
+  add_chunk(ChunkKind::kKernel, content, kTableZstdLevel, out);
+}
+
+void add_site_chunks(std::span<const Site> sites, Buffer& out) {
+  Buffer content;
+  for (const Site& site : sites) {
+    add_string(content, mode_name(site.mode));
+    add_numbers(content, {site.opcode_id, site.pc, static_cast<uint64_t>(site.ipoint),
+                          static_cast<uint64_t>(site.space), site.access_size, site.is_load});
+    add_string(content, text_of(site.regs));
+    add_string(content, text_of(site.uregs));
+    add_numbers(content, {site.overrides.size()});
+    for (const KeyOverride& change : site.overrides) {
+      add_string(content, change.key);
+      add_string(content, change.json);
+    }
+    if (content.size() >= kSiteChunkBytes || &site == &sites.back()) {
+      add_chunk(ChunkKind::kSites, content, kTableZstdLevel, out);
+      content.clear();
+    }
+  }
+}
+
+/// Stores rows of lanes under one active mask.
+class RowEncoder {
+ public:
+  explicit RowEncoder(uint32_t mask) {
+    for (uint32_t lane = 0; lane < kLanes; ++lane) keep_[lane] = 0 - (mask >> lane & 1);
+    first_lane_ = std::countr_zero(mask) % kLanes;
+    const uint32_t neighbours = mask & mask >> 1;
+    step_from_ = std::countr_zero(neighbours) % kLanes;
+    step_to_ = step_from_ + (neighbours != 0);
+  }
+
+  char* put(char* out, const uint32_t* lanes) const {
+    const uint32_t stride = lanes[step_to_] - lanes[step_from_];
+    const uint32_t base = lanes[first_lane_] - first_lane_ * stride;
+    uint32_t mismatch = 0;
+    for (uint32_t lane = 0, expected = base; lane < kLanes; ++lane, expected += stride) {
+      mismatch |= lanes[lane] ^ (expected & keep_[lane]);
+    }
+    if (mismatch != 0) return put_words(put_kind(out, RowKind::kRaw), lanes, kLanes);
+    const uint32_t line[] = {base, stride};
+    if (stride != 0) return put_words(put_kind(out, RowKind::kStrided), line, 2);
+    if (base != 0) return put_words(put_kind(out, RowKind::kConstant), line, 1);
+    return put_kind(out, RowKind::kZero);
+  }
+
+ private:
+  static char* put_kind(char* out, RowKind kind) {
+    *out = static_cast<char>(kind);
+    return out + 1;
+  }
+
+  std::array<uint32_t, kLanes> keep_;
+  uint32_t first_lane_;
+  uint32_t step_from_;  ///< With step_to_, two adjacent active lanes; the same lane if none are.
+  uint32_t step_to_;
+};
+
+char* put_head(char* out, const RecordHead& head, const RecordHead& previous, uint64_t index_jump) {
+  char* changes_at = out;
+  uint8_t changes = 0;
+  out = put_varint(out + 1, head.site);
+  if (head.active_mask != previous.active_mask) {
+    changes |= wlt::kMaskChanged;
+    out = put_words(out, &head.active_mask, 1);
+  }
+  if (head.cta != previous.cta) {
+    changes |= wlt::kCtaChanged;
+    for (const uint32_t coordinate : head.cta) out = put_varint(out, coordinate);
+  }
+  const auto put_delta = [&](wlt::HeadChange change, uint64_t delta) {
+    if (delta == 0) return;
+    changes |= change;
+    out = put_varint(out, wlt::zigzag(delta));
+  };
+  put_delta(wlt::kWarpChanged, head.warp - previous.warp);
+  put_delta(wlt::kTimestampChanged, head.timestamp - previous.timestamp);
+  put_delta(wlt::kIndexJumped, index_jump);
+  *changes_at = static_cast<char>(changes);
+  return out;
+}
+
+void add_records(std::span<const Site> sites, BatchCursor& cursor, Buffer& content) {
+  RecordHead previous;
+  RowEncoder rows(previous.active_mask);
+  uint64_t next_index = 0;
+  for (; !cursor.done() && content.size() < kRecordChunkBytes; ++cursor.record) {
+    const RecordHead& head = cursor.batch.heads()[cursor.record];
+    const Site& site = sites[head.site];
+    const size_t payload_words = site.payload_words();
+    const size_t uniform_words = site.mode == Mode::kRegTrace ? site.uregs.size() : 0;
+    const uint32_t* words = cursor.batch.words().data() + cursor.word;
+    const uint32_t* uniforms = words + payload_words - uniform_words;
+    const uint64_t index = cursor.batch.index_of(cursor.record, cursor.first_index);
+
+    char* end = content.room(kMaxHeadBytes + 5 * payload_words);
+    end = put_head(end, head, previous, index - next_index);
+    if (head.active_mask != previous.active_mask) rows = RowEncoder(head.active_mask);
+    for (; words != uniforms; words += kLanes) end = rows.put(end, words);
+    content.commit(put_words(end, uniforms, uniform_words));
+
+    previous = head;
+    next_index = index + 1;
+    cursor.word += payload_words;
+  }
+}
+
+struct KernelChunks {
+  explicit KernelChunks(const KernelInfo& kernel) {
+    add_kernel_chunk(kernel, bytes);
+    add_site_chunks(kernel.sites, bytes);
+  }
+
+  Buffer bytes;
+};
+
+class WltEncoder final : public Encoder {
+ public:
+  WltEncoder(const TraceHeader& header, int zstd_level)
+      : header_(header), zstd_level_(zstd_level) {}
+
+  void begin(Buffer& out) const override {
+    out.append(wlt::kMagic);
+    out.commit(put_words(out.room(sizeof wlt::kVersion), &wlt::kVersion, 1));
+    add_launch_chunk(header_, out);
+    out.append(per_kernel<KernelChunks>(header_.kernel)->bytes.text());
+  }
+
+  void add_sites(std::span<const Site> sites, Buffer& out) override { add_site_chunks(sites, out); }
+
+  void encode(std::span<const Site> sites, BatchCursor cursor, Buffer& out) const override {
+    Buffer& content = Scratch::of_this_thread().uncompressed();
+    while (!cursor.done()) {
+      content.clear();
+      add_records(sites, cursor, content);
+      add_chunk(ChunkKind::kRecords, content, zstd_level_, out);
+    }
+  }
+
+  void end(const Outcome& outcome, const RecordCounts& counts, Buffer& out) const override {
+    Buffer content;
+    add_string(content, state_name(outcome.state));
+    add_string(content, outcome.reason);
+    for (const Mode mode : kAllModes) {
+      if (counts[mode] == 0) continue;
+      add_string(content, mode_name(mode));
+      add_numbers(content, {counts[mode]});
+    }
+    add_chunk(ChunkKind::kEnd, content, kTableZstdLevel, out);
+  }
+
+ private:
+  const TraceHeader header_;
+  const int zstd_level_;
+};
+
+}  // namespace
+
+std::unique_ptr<Encoder> make_wlt_encoder(const TraceHeader& header, int zstd_level) {
+  return std::make_unique<WltEncoder>(header, zstd_level);
+}
+
+}  // namespace warplens::trace
