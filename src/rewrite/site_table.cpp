@@ -1,1 +1,109 @@
 #include "rewrite/site_table.h"
+
+#include <algorithm>
+
+namespace warplens::rewrite {
+namespace {
+
+using trace::kLanes;
+
+constexpr uint32_t kAllLanes = 0xffffffff;
+constexpr std::array<uint32_t, kLanes> kZeros{};
+
+class Payload {
+ public:
+  Payload(const uint32_t* words, const ProbeSite& probe) : words_(words), probe_(probe) {}
+
+  const uint32_t* lanes(Slot slot) const {
+    return slot == kZeroSlot ? kZeros.data() : words_ + size_t{slot} * kLanes;
+  }
+  uint32_t uniform(Slot slot) const {
+    return slot == kZeroSlot ? 0 : words_[size_t{probe_.lane_values} * kLanes + slot];
+  }
+
+ private:
+  const uint32_t* words_;
+  const ProbeSite& probe_;
+};
+
+uint32_t warps_per_cta(const LaunchShape& shape) {
+  return (shape.block[0] * shape.block[1] * shape.block[2] + kLanes - 1) / kLanes;
+}
+
+uint32_t* write_lanes(const Payload& payload, const std::vector<Slot>& slots, uint32_t* out) {
+  for (const Slot slot : slots) out = std::copy_n(payload.lanes(slot), kLanes, out);
+  return out;
+}
+
+uint32_t* write_addresses(const Payload& payload, const AddressRecipe& recipe, uint32_t* out) {
+  const uint32_t* low = payload.lanes(recipe.low);
+  const uint32_t* high = payload.lanes(recipe.high);
+  const uint64_t shared_part =
+      (uint64_t{payload.uniform(recipe.uniform_high)} << 32 | payload.uniform(recipe.uniform_low)) +
+      int64_t{recipe.offset};
+  const uint64_t kept = (recipe.wide ? ~uint64_t{0} : kAllLanes) & ~uint64_t{recipe.fill_mask};
+  for (uint32_t lane = 0; lane < kLanes; ++lane) {
+    const uint64_t base = uint64_t{high[lane]} << 32 | low[lane];
+    const uint64_t address = (base * recipe.scale + shared_part) & kept;
+    out[lane] = static_cast<uint32_t>(address);
+    out[kLanes + lane] = static_cast<uint32_t>(address >> 32);
+  }
+  return out + size_t{2} * kLanes;
+}
+
+/// Clears what is in a register but not in memory: the rest of a narrow value, a copy's fill.
+void trim_values(const Payload& payload, const RecordRecipe& recipe, const trace::Site& site,
+                 uint32_t* values) {
+  const uint32_t fill_mask = recipe.value_source.fill_mask;
+  if (site.access_size >= 4 && fill_mask == 0) return;
+  const uint32_t* source = payload.lanes(recipe.value_source.low);
+  for (uint32_t lane = 0; lane < kLanes; ++lane) {
+    const uint32_t bytes = site.access_size - (source[lane] & fill_mask);
+    for (uint32_t word = bytes / 4; word < site.value_words(); ++word) {
+      values[word * kLanes + lane] &= word == bytes / 4 ? (1U << bytes % 4 * 8) - 1 : 0;
+    }
+  }
+}
+
+void clear_inactive_lanes(uint32_t active_mask, uint32_t* rows, const uint32_t* end) {
+  if (active_mask == kAllLanes) return;
+  for (; rows != end; rows += kLanes) {
+    for (uint32_t lane = 0; lane < kLanes; ++lane) rows[lane] *= active_mask >> lane & 1;
+  }
+}
+
+}  // namespace
+
+bool is_plausible(const SiteTable& table, const LaunchShape& shape, const RecordHeader& header) {
+  const uint64_t ctas = uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2];
+  return header.site() < table.probes.size() &&
+         header.bytes() == table.probes[header.site()].record_bytes && header.active_mask != 0 &&
+         header.cta < ctas && header.warp_in_cta() < warps_per_cta(shape);
+}
+
+void decode_record(const SiteTable& table, const LaunchShape& shape, const RecordHeader& header,
+                   const uint32_t* words, uint64_t timestamp, trace::RecordBatch& batch) {
+  const ProbeSite& probe = table.probes[header.site()];
+  const Payload payload(words, probe);
+  const uint32_t row = header.cta / shape.grid[0];
+  trace::RecordHead head{
+      .active_mask = header.active_mask,
+      .cta = {header.cta % shape.grid[0], row % shape.grid[1], row / shape.grid[1]},
+      .warp = uint64_t{header.cta} * warps_per_cta(shape) + header.warp_in_cta(),
+      .timestamp = timestamp,
+  };
+  for (const RecordRecipe& recipe : probe.records) {
+    const trace::Site& site = table.kernel->sites[recipe.site];
+    head.site = recipe.site;
+    uint32_t* const start = batch.add(head, site.payload_words()).data();
+    const bool has_addresses = site.space != trace::MemorySpace::kNone;
+    uint32_t* const values =
+        has_addresses ? write_addresses(payload, recipe.address, start) : start;
+    uint32_t* end = write_lanes(payload, recipe.lanes, values);
+    if (site.mode == trace::Mode::kMemValueTrace) trim_values(payload, recipe, site, values);
+    clear_inactive_lanes(header.active_mask, start, end);
+    for (const Slot slot : recipe.uniform) *end++ = payload.uniform(slot);
+  }
+}
+
+}  // namespace warplens::rewrite

@@ -12,7 +12,7 @@
 
 namespace warplens::rewrite {
 
-/// The word of a payload at which a captured value starts.
+/// The position of a captured value among a probe's per-lane values, or among its uniform ones.
 using Slot = uint16_t;
 
 /// Stands for RZ, URZ and absent parts, which are not captured.
@@ -43,6 +43,7 @@ struct RecordRecipe {
 /// One probe. It serves every mode that looks at its instruction at that moment.
 struct ProbeSite {
   uint32_t record_bytes = 0;  ///< Header included.
+  uint32_t lane_values = 0;
   std::vector<RecordRecipe> records;
 };
 
@@ -59,8 +60,8 @@ struct LaunchShape {
 /// Whether a probe of this table can have written `header` in a launch of this shape.
 bool is_plausible(const SiteTable& table, const LaunchShape& shape, const RecordHeader& header);
 
-/// Appends the trace records of one plausible ring record to `batch`.
+/// Appends the trace records of one plausible ring record, whose payload is `words`, to `batch`.
 void decode_record(const SiteTable& table, const LaunchShape& shape, const RecordHeader& header,
-                   const uint32_t* payload, uint64_t timestamp, trace::RecordBatch& batch);
+                   const uint32_t* words, uint64_t timestamp, trace::RecordBatch& batch);
 
 }  // namespace warplens::rewrite

@@ -14,10 +14,15 @@ struct Arch {
   std::string_view nvdisasm_name;  ///< The superset that decodes every variant.
   bool verified_on_hardware;
   uint32_t stack_top_offset;  ///< Where constant bank 0 holds the initial stack pointer.
-  bool slow_fp64;             ///< FP64 runs on a shared unit and needs scoreboards.
+  uint32_t parameter_offset;  ///< Where it holds the first kernel parameter.
+  bool late_fp64;             ///< FP64 arithmetic has no fixed latency.
 
   uint8_t uniform_zero() const { return sm >= 100 ? 255 : 63; }
   bool splits_branch_offsets() const { return sm >= 90; }
+  bool has_clusters() const { return sm >= 90; }
+  bool late_uniform_moves() const { return sm < 90; }
+  /// The bit that says that an atomic's address register is a pair.
+  unsigned atomic_wide_address_bit() const { return sm >= 100 ? 63 : 70; }
 };
 
 std::span<const Arch> supported_archs();

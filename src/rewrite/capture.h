@@ -1,0 +1,49 @@
+// What one probe records.
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "rewrite/channel.h"
+#include "sass/semantics.h"
+#include "trace/record.h"
+
+namespace warplens::rewrite {
+
+/// A register as it was before the instruction overwrote it.
+struct Stashed {
+  unsigned word = 0;  ///< Index in Capture::stashed.
+  bool operator==(const Stashed&) const = default;
+};
+
+/// A word of a copy's source, which passes through no register and is read a second time.
+struct CopiedWord {
+  unsigned word = 0;
+  bool operator==(const CopiedWord&) const = default;
+};
+
+using LaneValue = std::variant<sass::Reg, Stashed, CopiedWord>;
+
+struct Capture {
+  uint32_t site = 0;  ///< Index in SiteTable::probes.
+  sass::Predicate guard;
+  std::vector<LaneValue> lanes;
+  std::vector<sass::UniformReg> uniform;
+
+  // For a probe that comes after its instruction.
+  std::vector<sass::Reg> stashed;
+  bool guard_is_stashed = false;
+
+  // For CopiedWord.
+  sass::MemoryOperand copy_source;
+  sass::Predicate copy_enabled;
+
+  bool needs_stash() const { return guard_is_stashed || !stashed.empty(); }
+
+  uint32_t record_bytes() const {
+    const size_t words = lanes.size() * trace::kLanes + uniform.size();
+    return static_cast<uint32_t>(align_up(sizeof(RecordHeader) + 4 * words, kRecordAlignment));
+  }
+};
+
+}  // namespace warplens::rewrite

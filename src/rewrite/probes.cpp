@@ -1,0 +1,294 @@
+#include "rewrite/probes.h"
+
+namespace warplens::rewrite {
+namespace {
+
+using sass::Coherence;
+using sass::Compare;
+using sass::Encoder;
+using sass::kRZ;
+using sass::Predicate;
+using sass::Reg;
+using sass::SpecialReg;
+using sass::Width;
+
+constexpr unsigned kStashedPredicates = Scratch::kStashWords - 1;
+
+// About 40 microseconds, so that thousands of waiting warps leave the bus to those that write.
+constexpr uint32_t kBackoffRounds = 2048;
+
+/// The GPU's side of channel.h. Eight registers are few, so each step says what it leaves where.
+class RecordProbe {
+ public:
+  RecordProbe(Assembler& out, const ProbeContext& context, const Capture& capture)
+      : capture_(capture),
+        bytes_(static_cast<int32_t>(capture.record_bytes())),
+        p_(out, context, {capture.guard, capture.copy_enabled}),
+        x_(p_.x),
+        y_(p_.y),
+        z_(p_.z),
+        cta_(p_.single),
+        leader_(p_.take_predicate()),
+        test_(p_.take_predicate()) {}
+
+  void emit() {
+    select_lanes();
+    find_cta();
+    reserve();
+    wait_for_room();
+    find_record();
+    write_payload();
+    publish();
+    p_.finish();
+  }
+
+ private:
+  void select_lanes() {
+    active_ = capture_.guard;
+    if (capture_.guard_is_stashed) {
+      const Reg before = p_.read_stash(kStashedPredicates, x_.low);
+      p_.emit(Encoder::restore_predicates(before, 1U << active_.index));
+    }
+    if (active_.uniform) {
+      active_ = p_.take_predicate();
+      p_.emit(Encoder::both(active_, sass::kPT, capture_.guard));
+    }
+    if (!capture_.guard.always()) {
+      p_.emit(Encoder::any(test_, active_));
+      p_.leave_if(!test_);
+    }
+    find_leader(x_.low);
+    p_.emit(Encoder::read(x_.high, SpecialReg::kLaneId));
+    p_.emit(Encoder::compare(leader_, x_.low, Compare::kEqual, x_.high));
+  }
+
+  void find_leader(Reg lane) {
+    p_.emit(Encoder::ballot(lane, active_));
+    p_.emit(Encoder::highest_bit(lane, lane));
+  }
+
+  /// Leaves the CTA's linear id in cta_, until publish().
+  void find_cta() {
+    p_.load_control_address(z_);
+    p_.emit(Encoder::read(cta_, SpecialReg::kCtaZ));
+    p_.emit(Encoder::read(x_.low, SpecialReg::kCtaY));
+    p_.emit(Encoder::read(x_.high, SpecialReg::kCtaX));
+    p_.load_control(y_.low, Width::k64, z_, offsetof(ControlBlock, grid_x));
+    p_.emit(Encoder::multiply_add(cta_, cta_, y_.high, x_.low));
+    p_.emit(Encoder::multiply_add(cta_, cta_, y_.low, x_.high));
+  }
+
+  /// Leaves the address of the ring's RingState in z. Uses y.
+  void find_state() {
+    p_.load_control_address(y_);
+    p_.load_control(z_.low, Width::k64, y_, offsetof(ControlBlock, states));
+    p_.load_control(y_.low, Width::k32, y_, offsetof(ControlBlock, ring_mask));
+    p_.emit(Encoder::bit_and(y_.low, y_.low, cta_));
+    p_.emit(Encoder::index(z_.low, y_.low, static_cast<int32_t>(sizeof(RingState)), z_.low));
+  }
+
+  /// Leaves the address of the ring in z and the size of its data in x.low. Uses y.
+  void find_ring() {
+    p_.load_control_address(y_);
+    p_.load_control(z_.low, Width::k64, y_, offsetof(ControlBlock, rings));
+    p_.load_control(x_.low, Width::k32, y_, offsetof(ControlBlock, ring_bytes));
+    p_.load_control(y_.low, Width::k64, y_, offsetof(ControlBlock, ring_mask));
+    p_.emit(Encoder::bit_and(y_.low, y_.low, cta_));
+    p_.emit(Encoder::index(z_.low, y_.low, y_.high, z_.low));
+  }
+
+  /// Leaves the ring's limit in x.low and the record's position in x.high.
+  void reserve() {
+    find_state();
+    p_.emit(Encoder::move(x_.low, kRZ));
+    p_.emit(Encoder::move(x_.high, static_cast<uint32_t>(bytes_)));
+    find_leader(y_.low);
+    p_.emit(p_.encoder().fetch_add(x_.low, {z_.low}, x_.low).when(leader_));
+    p_.emit(Encoder::shuffle(x_.low, x_.low, y_.low));
+    p_.emit(Encoder::shuffle(x_.high, x_.high, y_.low));
+  }
+
+  /// Uses y.low.
+  void jump_if_it_fits(Reg limit, Assembler::Label& label) {
+    p_.emit(Encoder::subtract(y_.low, limit, -bytes_, x_.high));
+    p_.emit(Encoder::compare(test_, y_.low, Compare::kLess, kRZ));
+    p_.emit(Encoder::any(test_, test_));
+    p_.out().jump(label, !test_);
+  }
+
+  void wait_for_room() {
+    Assembler::Label fits;
+    Assembler::Label poll;
+    Assembler::Label freed;
+    jump_if_it_fits(x_.low, fits);
+
+    p_.out().place(poll);
+    find_ring();
+    p_.emit(p_.encoder().load(y_.low, Width::k32, {z_.low}, Coherence::kSystem));
+    p_.emit(Encoder::add(x_.low, x_.low, 0, y_.low));
+    jump_if_it_fits(x_.low, freed);
+    back_off();
+    p_.out().jump(poll);
+
+    p_.out().place(freed);
+    find_state();
+    p_.emit(p_.encoder()
+                .store({z_.low, offsetof(RingState, limit)}, x_.low, Width::k32, Coherence::kDevice)
+                .when(leader_));
+    p_.out().place(fits);
+  }
+
+  /// Counts instead of sleeping. A sleep lets another path of this warp run, which could reserve
+  /// behind us and wait for us for ever.
+  void back_off() {
+    Assembler::Label again;
+    p_.emit(Encoder::move(y_.low, kBackoffRounds));
+    p_.out().place(again);
+    p_.emit(Encoder::add(y_.low, y_.low, -1));
+    p_.emit(Encoder::compare(test_, y_.low, Compare::kGreater, kRZ));
+    p_.out().jump(again, test_);
+  }
+
+  /// Leaves the record's address, less kRingDataOffset, in z.
+  void find_record() {
+    find_ring();
+    p_.emit(Encoder::add(x_.low, x_.low, -1));
+    p_.emit(Encoder::bit_and(x_.low, x_.low, x_.high));
+    p_.emit(Encoder::index(z_.low, x_.low, 1, z_.low));
+  }
+
+  void write_payload() {
+    int32_t offset = kRingDataOffset + sizeof(RecordHeader);
+    if (!capture_.lanes.empty()) {
+      p_.emit(Encoder::read(x_.low, SpecialReg::kLaneId));
+      p_.emit(Encoder::index(y_.low, x_.low, 4, z_.low));
+    }
+    for (const LaneValue& value : capture_.lanes) {
+      send({y_.low, offset}, std::visit([&](auto source) { return fetch(source); }, value),
+           active_);
+      offset += 4 * trace::kLanes;
+    }
+    for (const sass::UniformReg reg : capture_.uniform) {
+      p_.emit(Encoder::move(x_.low, reg));
+      send({z_.low, offset}, x_.low, leader_);
+      offset += 4;
+    }
+  }
+
+  void send(sass::GlobalRef to, Reg value, Predicate lanes) {
+    p_.emit(p_.encoder().store(to, value, Width::k32, Coherence::kSystem).when(lanes));
+  }
+
+  // Each fetch gives the register that holds a lane's value, and may use x.
+  Reg fetch(Reg reg) { return p_.read_program(reg, x_.low); }
+  Reg fetch(Stashed stashed) { return p_.read_stash(stashed.word, x_.low); }
+  Reg fetch(CopiedWord copied) {
+    const sass::MemoryOperand& source = capture_.copy_source;
+    const Reg base = source.address.base.value_or(kRZ);
+    p_.copy_program(x_.low, base);
+    p_.copy_program(x_.high, source.has_wide_base() ? base + 1 : kRZ);
+    if (source.fill_mask != 0) p_.emit(Encoder::bit_and(x_.low, x_.low, ~source.fill_mask));
+    p_.emit(Encoder::both(test_, active_, capture_.copy_enabled));
+    const sass::GlobalRef word{x_.low,
+                               source.address.offset + static_cast<int32_t>(4 * copied.word)};
+    const auto uniform =
+        source.address.uniform.value_or(sass::UniformReg{p_.out().arch().uniform_zero()});
+    p_.emit(Encoder::load(x_.low, Width::k32, word, uniform, Coherence::kDevice).when(test_));
+    p_.emit(Encoder::move(x_.low, kRZ).when(!test_));
+    return x_.low;
+  }
+
+  /// Leaves the launch's tag plus the warp's number in y.high.
+  void find_tag_and_warp() {
+    p_.load_control_address(x_);
+    p_.load_control(y_.low, Width::k64, x_, offsetof(ControlBlock, block_x));
+    p_.emit(Encoder::read(x_.low, SpecialReg::kThreadZ));
+    p_.emit(Encoder::read(x_.high, SpecialReg::kThreadY));
+    p_.emit(Encoder::multiply_add(y_.high, x_.low, y_.high, x_.high));
+    p_.emit(Encoder::read(x_.low, SpecialReg::kThreadX));
+    p_.emit(Encoder::multiply_add(y_.high, y_.high, y_.low, x_.low));
+    p_.emit(Encoder::shift_right(y_.high, y_.high, kWarpBits));
+    p_.load_control_address(x_);
+    p_.load_control(x_.low, Width::k32, x_, offsetof(ControlBlock, tag));
+    p_.emit(Encoder::add(y_.high, y_.high, 0, x_.low));
+  }
+
+  void publish() {
+    find_tag_and_warp();
+    p_.emit(Encoder::move(x_.low, pack_site_and_size(capture_.site, bytes_)));
+    p_.emit(Encoder::ballot(x_.high, active_));
+    p_.emit(Encoder::move(y_.low, cta_));
+    // A header alone is one store, which cannot tear.
+    if (bytes_ > static_cast<int32_t>(sizeof(RecordHeader))) {
+      p_.emit(Encoder::system_fence());
+      p_.emit(Encoder::error_barrier());
+      if (p_.out().arch().has_clusters()) p_.emit(Encoder::cluster_error_barrier());
+    }
+    p_.emit(p_.encoder()
+                .store({z_.low, kRingDataOffset}, x_.low, Width::k128, Coherence::kSystem)
+                .when(leader_));
+  }
+
+  const Capture& capture_;
+  int32_t bytes_;
+  ProbeBuilder p_;
+  RegisterPair x_;
+  RegisterPair y_;
+  RegisterPair z_;
+  Reg cta_;
+  Predicate leader_;  ///< The one lane that reserves and publishes.
+  Predicate test_;
+  Predicate active_;  ///< The lanes that the record is about.
+};
+
+// Neighbours that one 64-bit load fetches.
+static_assert(offsetof(ControlBlock, grid_y) == offsetof(ControlBlock, grid_x) + 4);
+static_assert(offsetof(ControlBlock, block_y) == offsetof(ControlBlock, block_x) + 4);
+static_assert(offsetof(ControlBlock, ring_stride) == offsetof(ControlBlock, ring_mask) + 4);
+
+}  // namespace
+
+void emit_entry(Assembler& out, const ProbeContext& context) {
+  // No register holds anything yet, so nothing needs parking.
+  if (context.scratch.borrowed) {
+    out.emit(Encoder::load_constant(sass::kStackPointer, Width::k32, out.arch().stack_top_offset));
+  }
+  const Reg control = context.scratch.quad;
+  const Reg one = control + 2;
+  out.emit(Encoder::load_constant(control, Width::k64,
+                                  context.control_offset + offsetof(ControlParameter, control)));
+  out.emit(Encoder::move(one, 1U));
+  out.emit(out.encoder().store({control, offsetof(ControlBlock, started)}, one, Width::k32,
+                               Coherence::kDevice));
+  out.settle();
+}
+
+void emit_record(Assembler& out, const ProbeContext& context, const Capture& capture) {
+  RecordProbe(out, context, capture).emit();
+}
+
+void emit_stash(Assembler& out, const ProbeContext& context, const Capture& capture) {
+  ensure(capture.stashed.size() <= kStashedPredicates, "an address has at most two words");
+  ProbeBuilder probe(out, context);
+  for (unsigned word = 0; word < capture.stashed.size(); ++word) {
+    probe.write_stash(word, probe.read_program(capture.stashed[word], probe.single));
+  }
+  if (capture.guard_is_stashed) probe.write_stash(kStashedPredicates, probe.saved_predicates());
+  probe.finish();
+}
+
+void emit_pc_correction(Assembler& out, const ProbeContext& context, Predicate guard, Reg pair,
+                        int32_t bytes) {
+  // The program depends on this one, whoever launched it.
+  const ProbeContext unconditional{.scratch = context.scratch};
+  ProbeBuilder probe(out, unconditional, {guard});
+  probe.copy_program(probe.x.low, pair);
+  probe.copy_program(probe.x.high, pair + 1);
+  probe.emit(Encoder::move(probe.single, 1U));
+  probe.emit(Encoder::index(probe.x.low, probe.single, bytes, probe.x.low).when(guard));
+  probe.write_program(pair, probe.x.low);
+  probe.write_program(pair + 1, probe.x.high);
+  probe.finish();
+}
+
+}  // namespace warplens::rewrite

@@ -1,0 +1,90 @@
+#include "rewrite/rewrite.h"
+
+#include "rewrite/kernel_info.h"
+#include "rewrite/patcher.h"
+#include "sass/relocate.h"
+
+namespace warplens::rewrite {
+namespace {
+
+constexpr uint32_t kUserConstantBank = 3;
+
+// An instruction has at most a probe before it and one after.
+static_assert(2 * kMaxInstructions <= size_t{1} << kSiteBits);
+
+/// Differs between kernels and from the zeros that lie beyond a kernel's parameters.
+uint32_t key_of(uint64_t kernel_checksum) {
+  return static_cast<uint32_t>(kernel_checksum >> 32) | 1;
+}
+
+Status claim_scratch(cubin::ElfFile& file, const cubin::Function& kernel, const Scratch& scratch) {
+  if (scratch.borrowed) WL_TRY(cubin::grow_stack(file, kernel, Scratch::kParkingBytes));
+  return cubin::set_register_count(file, kernel, scratch.register_count);
+}
+
+std::vector<InstructionProbes> plan_function(SitePlanner& planner, const FunctionCode& function,
+                                             uint32_t first_opcode_id) {
+  std::vector<InstructionProbes> probes(function.instructions.size());
+  for (uint32_t i = 0; i < probes.size(); ++i) {
+    if (!sass::is_movable(function.instructions[i], function.bytes())) continue;
+    probes[i] = planner.plan(function.instructions[i], first_opcode_id + i);
+  }
+  return probes;
+}
+
+}  // namespace
+
+Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const ProbePlan& plan,
+                                 const sass::Disassembler& disassembler) {
+  WL_ASSIGN(cubin::ElfFile file, cubin::ElfFile::parse(cubin));
+  WL_ASSIGN(const sass::Arch arch, sass::find_arch(file.sm()));
+  WL_ASSIGN(const cubin::Function entry, cubin::find_kernel(file, kernel));
+  WL_ASSIGN(auto relocations, cubin::read_relocations(file));
+  WL_ASSIGN(const cubin::Attributes attributes, cubin::module_attributes(file));
+  WL_ASSIGN(const cubin::Resources resources, cubin::read_resources(file, attributes, entry));
+  WL_ASSIGN(const KernelCode code, disassemble_kernel(file, cubin::CallGraph(file, relocations),
+                                                      entry, arch, disassembler));
+  WL_ASSIGN(const Scratch scratch, choose_scratch(code, resources, arch));
+
+  trace::KernelInfo info = describe_kernel(code, cubin::LineTable(file, relocations), arch);
+  info.modes = plan.modes;
+  Rewritten result{
+      .parameter_count = resources.parameter_count,
+      .key = key_of(info.checksum),
+      .reads_user_constants = code.any_instruction([](const sass::Instruction& instruction) {
+        return sass::reads_constant_bank(instruction, kUserConstantBank) ||
+               sass::calls_through_pointer(instruction);
+      }),
+  };
+  WL_ASSIGN(result.control_offset,
+            cubin::append_parameter(file, entry, arch.parameter_offset, sizeof(ControlParameter)));
+  WL_TRY(claim_scratch(file, entry, scratch));
+
+  SitePlanner planner(plan, arch, info.sites, result.sites.probes);
+  uint32_t first_opcode_id = 0;
+  for (const FunctionCode& function : code.functions) {
+    const ProbeContext context{
+        scratch, arch.parameter_offset + result.control_offset,
+        function.function.is_kernel ? std::nullopt : std::optional(result.key)};
+    const auto probes = plan_function(planner, function, first_opcode_id);
+    WL_ASSIGN(PatchedCode patched, patch_function(function, probes, context, arch));
+    WL_TRY(cubin::replace_code(file, function.function, std::move(patched.code), patched.moves,
+                               relocations));
+    first_opcode_id += static_cast<uint32_t>(probes.size());
+  }
+  cubin::remove_portable_code(file);
+  result.cubin = file.serialize();
+  result.sites.kernel = std::make_shared<const trace::KernelInfo>(std::move(info));
+  return result;
+}
+
+Result<uint64_t> checksum_kernel(ByteView cubin, std::string_view kernel,
+                                 const sass::Disassembler& disassembler) {
+  WL_ASSIGN(const cubin::ElfFile file, cubin::ElfFile::parse(cubin));
+  WL_ASSIGN(const sass::Arch arch, sass::find_arch(file.sm()));
+  WL_ASSIGN(const cubin::Function entry, cubin::find_kernel(file, kernel));
+  WL_ASSIGN(const FunctionCode code, disassemble_function(file, entry, arch, disassembler));
+  return checksum(code);
+}
+
+}  // namespace warplens::rewrite

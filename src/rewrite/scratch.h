@@ -1,0 +1,28 @@
+// Where probes get their registers.
+#pragma once
+
+#include "cubin/resources.h"
+#include "rewrite/kernel_code.h"
+#include "sass/registers.h"
+
+namespace warplens::rewrite {
+
+struct Scratch {
+  /// Words that carry a value from before an instruction to the probe after it.
+  static constexpr unsigned kStashWords = 3;
+  /// Stack that a probe uses below the stack pointer: its eight registers, then the stash.
+  static constexpr int32_t kParkingBytes = 48;
+
+  sass::Reg quad{};         ///< Four aligned registers.
+  sass::Reg second_quad{};  ///< Four more. When not borrowed, the stash follows them.
+  /// Whether the program uses these registers, so that every probe parks them on the stack.
+  bool borrowed = false;
+  uint32_t register_count = 0;  ///< What the kernel has to ask for.
+};
+
+/// Keeps the kernel's occupancy wherever it can, because cooperative launches and kernels whose
+/// blocks wait for each other depend on it.
+Result<Scratch> choose_scratch(const KernelCode& code, const cubin::Resources& resources,
+                               const sass::Arch& arch);
+
+}  // namespace warplens::rewrite
