@@ -8,17 +8,29 @@ find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(simdjson REQUIRED)
 
-find_library(WARPLENS_ZSTD_ARCHIVE libzstd.a HINTS ${WARPLENS_DEPS_DIR}/conda/lib REQUIRED)
-find_path(WARPLENS_ZSTD_INCLUDE zstd.h HINTS ${WARPLENS_DEPS_DIR}/conda/include REQUIRED)
+# Debian builds this archive for position-independent executables. Such code links into a shared
+# library only once its symbols are hidden, so that nothing can interpose them.
+find_library(WARPLENS_ZSTD_ARCHIVE libzstd.a REQUIRED)
+find_path(WARPLENS_ZSTD_INCLUDE zstd.h REQUIRED)
 add_library(deps::zstd STATIC IMPORTED)
 set_target_properties(deps::zstd PROPERTIES IMPORTED_LOCATION ${WARPLENS_ZSTD_ARCHIVE}
-                                            INTERFACE_INCLUDE_DIRECTORIES ${WARPLENS_ZSTD_INCLUDE})
+                                            INTERFACE_INCLUDE_DIRECTORIES ${WARPLENS_ZSTD_INCLUDE}
+                                            INTERFACE_LINK_OPTIONS LINKER:--exclude-libs,libzstd.a)
 
 add_library(deps::xxhash INTERFACE IMPORTED)
 target_compile_definitions(deps::xxhash INTERFACE XXH_INLINE_ALL)
 
-find_program(WARPLENS_NVCC nvcc HINTS /usr/local/cuda/bin ${WARPLENS_DEPS_DIR}/cuda/nvidia/cu13/bin)
-find_path(WARPLENS_CUDA_INCLUDE cupti.h HINTS /usr/local/cuda/include REQUIRED)
+# The wheels come first: scripts/setup.sh installs one only where the toolkit cannot serve.
+set(WARPLENS_CUDA_WHEELS ${WARPLENS_DEPS_DIR}/cuda/nvidia/cu13)
+foreach(tool nvcc cuobjdump nvdisasm)
+  string(TOUPPER WARPLENS_${tool} variable)
+  find_program(${variable} ${tool} HINTS ${WARPLENS_CUDA_WHEELS}/bin PATHS /usr/local/cuda/bin
+               REQUIRED)
+endforeach()
+file(REAL_PATH ${WARPLENS_NVCC} nvcc_file)
+get_filename_component(WARPLENS_CUDA_ROOT ${nvcc_file}/../.. ABSOLUTE)
+find_path(WARPLENS_CUDA_INCLUDE cupti.h
+          HINTS ${WARPLENS_CUDA_WHEELS}/include ${WARPLENS_CUDA_ROOT}/include REQUIRED)
 
 if(BUILD_TESTING)
   find_package(GTest REQUIRED)

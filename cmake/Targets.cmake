@@ -11,7 +11,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 find_program(WARPLENS_CCACHE ccache)
 if(WARPLENS_CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${WARPLENS_CCACHE})
+  # Paths are hashed relative to the checkout, so that every checkout shares one cache.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${WARPLENS_CCACHE})
 endif()
 
 add_library(warplens_options INTERFACE)
@@ -38,10 +39,14 @@ function(warplens_tests name)
   add_executable(${name}_test ${sources})
   target_compile_options(${name}_test PRIVATE -O0)
   target_compile_definitions(${name}_test PRIVATE WARPLENS_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                                                  WARPLENS_BUILD_DIR="${PROJECT_BINARY_DIR}")
+                                                  WARPLENS_BUILD_DIR="${PROJECT_BINARY_DIR}"
+                                                  WARPLENS_NVCC="${WARPLENS_NVCC}"
+                                                  WARPLENS_CUOBJDUMP="${WARPLENS_CUOBJDUMP}"
+                                                  WARPLENS_NVDISASM="${WARPLENS_NVDISASM}")
   target_link_libraries(${name}_test PRIVATE warplens_${name} GTest::gmock GTest::gtest_main
                                              rapidcheck ${ARGN})
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME ${name} COMMAND ${name}_test)
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT
+                                          "RC_PARAMS=seed=1;WARPLENS_NVDISASM=${WARPLENS_NVDISASM}")
 endfunction()

@@ -1,0 +1,52 @@
+# A thin layer over CMakePresets.json. Every target installs what it lacks first.
+JOBS ?= $(shell nproc)
+ARGS ?=
+
+BUILD = cmake --build --preset release --parallel $(JOBS)
+DIST = dist/warplens
+PYTEST = $(shell test -x .deps/venv/bin/pytest && echo .deps/venv/bin/)python3 -m pytest
+
+# A dist with no build tree beside it was carried from another machine, and is used as it is.
+CARRIED = $(if $(wildcard build/build.ninja),,$(wildcard $(DIST)/bin/warplens))
+
+.PHONY: all configure demo test lint format dist gpu-test bench clean
+
+all: configure
+	$(BUILD) --target product
+
+configure:
+	@scripts/setup.sh build
+	@test -f build/build.ninja || cmake --preset release
+
+demo: configure
+	$(BUILD) --target product demo_programs
+	@scripts/demo.sh build
+
+test: configure
+	@scripts/setup.sh test
+	$(BUILD)
+	ctest --preset release --parallel $(JOBS) $(ARGS)
+
+lint: configure
+	@scripts/setup.sh test lint
+	scripts/lint.sh $(JOBS)
+
+format:
+	@scripts/setup.sh lint
+	scripts/format.sh
+
+dist: configure
+	$(BUILD) --target product gpu_programs
+	rm -rf $(DIST)
+	cmake --install build --prefix $(DIST) --strip >/dev/null
+	@du -sh $(DIST)
+
+gpu-test: $(if $(CARRIED),,dist)
+	@$(if $(CARRIED),,scripts/setup.sh test)
+	$(PYTEST) tests/gpu --numprocesses $(JOBS) --dist loadgroup $(ARGS)
+
+bench: $(if $(CARRIED),,dist)
+	python3 -m bench $(ARGS)
+
+clean:
+	rm -rf build dist
