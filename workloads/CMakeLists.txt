@@ -1,0 +1,4 @@
+foreach(workload vecadd tiled_sgemm spin_hang)
+  warplens_cuda_program(${workload} SOURCES ${workload}.cu
+                        FLAGS ${WARPLENS_OPTIMISED} -arch=sm_90)
+endforeach()
