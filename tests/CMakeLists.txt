@@ -1,0 +1,16 @@
+add_subdirectory(gpu/programs)
+
+if(BUILD_TESTING)
+  # The oracle is tried on the code that this compiler really makes.
+  add_custom_target(oracle_inputs ALL)
+  add_dependencies(oracle_inputs program_vecadd program_tiled_sgemm)
+
+  set(pytest ${WARPLENS_DEPS_DIR}/venv/bin/python -m pytest)
+  add_test(NAME python COMMAND ${pytest} tests/cpu WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  add_test(NAME gpu_suite_loads COMMAND ${pytest} tests/gpu --collect-only
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_property(TEST python PROPERTY ENVIRONMENT
+               WARPLENS_BUILD_DIR=${PROJECT_BINARY_DIR}
+               WARPLENS_CUOBJDUMP=${WARPLENS_CUOBJDUMP}
+               WARPLENS_NVDISASM=${WARPLENS_NVDISASM})
+endif()

@@ -1,0 +1,23 @@
+set(hopper ${WARPLENS_OPTIMISED} ${WARPLENS_HOPPER})
+
+warplens_cuda_program(kernels FLAGS ${hopper}
+                      SOURCES main.cu registers.cu control_flow.cu shapes.cu accesses.cu volume.cu)
+warplens_cuda_program(launches FLAGS ${hopper}
+                      SOURCES main.cu launch_calls.cu graphs.cu concurrency.cu lifetimes.cu)
+foreach(offset 10 20)
+  warplens_cuda_cubin(twin_${offset} twin.cu ${hopper} -DOFFSET=${offset})
+endforeach()
+
+set(calls main.cu calls.cu variables.cu)
+warplens_cuda_program(calls_plain SOURCES ${calls} FLAGS ${hopper})
+warplens_cuda_program(calls_rdc SOURCES ${calls} FLAGS ${hopper} -rdc=true
+                                                       -Xnvlink=--suppress-stack-size-warning)
+warplens_cuda_program(calls_debug SOURCES ${calls} FLAGS -G ${WARPLENS_HOPPER}
+                                                         -Xptxas=--suppress-stack-size-warning)
+warplens_cuda_program(calls_ptx SOURCES ${calls}
+                      FLAGS ${WARPLENS_OPTIMISED} -gencode=arch=compute_90,code=compute_90)
+
+foreach(case clean_specialized_gemm tma_store_no_proxy_fence bulk_store_reuse dsmem_entry
+             named_bar_handoff)
+  warplens_cuda_program(${case} SOURCES ../../corpus/${case}.cu FLAGS ${hopper})
+endforeach()
