@@ -74,9 +74,9 @@ def summarise(trace: Path) -> Summary:
         timeout=DEFAULT_LIMIT_S,
         check=False,
     )
-    if not result.stdout:
+    if result.returncode != 0:
         raise ValueError(f"warplens info cannot read {trace.name}: {result.stderr.strip()}")
-    info = json.loads(result.stdout)
+    (info,) = json.loads(result.stdout)
     return Summary(
         kernel=info["mangled_name"],
         launch_id=info["grid_launch_id"],

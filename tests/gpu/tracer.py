@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bench import process, product
 
+LOG_LINES = 6
 ALL_MODES = ",".join(product.MODES)
 MODE_SETS = {**{mode: mode for mode in product.MODES}, "all_modes": ALL_MODES}
 
@@ -120,5 +121,7 @@ class Tracer:
         """Runs a program that has to succeed."""
         self._runs += 1
         folder = self.folder / f"run{self._runs}"
-        output = succeeded(self.start(command, modes, folder, **options).finish())
-        return TracedRun(output, [Trace(path) for path in product.trace_files(folder)])
+        finished = self.start(command, modes, folder, **options).finish()
+        for log in folder.glob("*.log"):
+            print("\n  ".join([log.name, *log.read_text().splitlines()[-LOG_LINES:]]))
+        return TracedRun(succeeded(finished), [Trace(path) for path in product.trace_files(folder)])

@@ -71,8 +71,8 @@ REDUCTIONS = {
 }
 
 MOVES = {
-    "transpose": lambda: matrix().T.contiguous(),
-    "to_bf16": lambda: matrix().to(torch.bfloat16),
+    "transpose": lambda: matrix().permute(1, 0).contiguous(),
+    "to_bf16": lambda: matrix().bfloat16(),
     "to_fp8": lambda: matrix().to(torch.float8_e4m3fn),
     "concatenate": lambda: torch.cat([matrix(), matrix(), matrix()], dim=1),
     "index": lambda: matrix()[integers(ROWS, 40), integers(WIDTH, 40)],
