@@ -5,6 +5,7 @@ import re
 import shutil
 import statistics
 from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from bench import peer, product
@@ -68,7 +69,9 @@ def record_count(trace: Path) -> int:
 def size_to_level_9(trace: Path) -> float:
     plain = trace.with_name("plain.ndjson")
     checked(run([product.WARPLENS, "convert", trace, plain]))
-    return trace.stat().st_size / peer.compressed_bytes(plain)
+    # Apart, because the peak memory of later children would start from this work's.
+    with ProcessPoolExecutor(1) as apart:
+        return trace.stat().st_size / apart.submit(peer.compressed_bytes, plain).result()
 
 
 def measure_traced(

@@ -12,7 +12,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bench import product
 from tests.gpu.tracer import Trace, facts, program, succeeded
 
 LIMIT_S = 120
@@ -81,7 +80,7 @@ def test_ndjson(tracer, figures):
 
 def test_wlt(tracer, figures):
     disk = SlowDisk(tracer, "wlt")
-    copy = tracer.folder / f"copy{product.SUFFIXES['wlt']}"
+    copy = tracer.folder / "copy.wlt"
 
     def copy_slowly(reader):
         """Starts at 0.4 MB/s and doubles each second, so a file of any size is held up."""
@@ -94,5 +93,6 @@ def test_wlt(tracer, figures):
         return copied
 
     file_bytes = disk.trace(copy_slowly)
-    Trace(copy).assert_complete()
-    disk.check(figures, Trace(copy).summary.records, file_bytes=file_bytes)
+    trace = Trace(copy)
+    trace.assert_complete()
+    disk.check(figures, trace.summary.records, file_bytes=file_bytes)

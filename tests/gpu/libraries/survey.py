@@ -7,7 +7,7 @@ import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from bench import process, product
 from tests.gpu.tracer import MODE_SETS
@@ -110,7 +110,8 @@ class Survey:
             run.seconds += finished.seconds
             if finished.status == 0:
                 return
-            run.crashes.append(finished.describe(lines=8))
+            messages = re.sub(r"\nEVENT .*\n", "", finished.output)
+            run.crashes.append(replace(finished, output=messages).describe(lines=8))
             if finished.timed_out or not steps:
                 return
 
