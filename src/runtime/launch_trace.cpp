@@ -1,0 +1,120 @@
+#include "runtime/launch_trace.h"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+namespace warplens::runtime {
+
+using State = trace::Outcome::State;
+
+int TraceOutput::default_open_allowance() {
+  constexpr rlim_t kMostOpenTraces = 64;
+  constexpr rlim_t kShareOfLimit = 8;
+  rlimit descriptors{};
+  ::getrlimit(RLIMIT_NOFILE, &descriptors);
+  return static_cast<int>(std::min(kMostOpenTraces, descriptors.rlim_cur / kShareOfLimit));
+}
+
+LaunchTrace::LaunchTrace(TraceOutput& output, std::filesystem::path path,
+                         std::shared_ptr<const rewrite::SiteTable> sites, trace::LaunchInfo launch)
+    : output_(output),
+      path_(std::move(path)),
+      sites_(std::move(sites)),
+      launch_(std::move(launch)),
+      shape_{launch_.grid, launch_.block} {}
+
+void LaunchTrace::create_file() {
+  auto created = trace::TraceWriter::create(path_, sites_->kernel, launch_, output_.options);
+  if (created.ok()) {
+    writer_ = *std::move(created);
+  } else {
+    output_.log.warn_once("unwritable " + launch_.unmangled_name, created.error().message());
+  }
+}
+
+LaunchTrace::Turn LaunchTrace::reserve(const trace::RecordBatch& batch) {
+  if (batch.heads().empty()) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  records_ += batch.heads().size();
+  if (route_ == Route::kUndecided) {
+    route_ = output_.open_allowance-- > 0 ? Route::kFile : Route::kSpool;
+    if (route_ == Route::kFile) create_file();
+    if (route_ == Route::kSpool) ++output_.open_allowance;
+  }
+  if (route_ == Route::kSpool) spool(batch);
+  if (!writer_) return std::nullopt;
+  ++open_turns_;
+  return writer_->reserve(batch.heads().size());
+}
+
+void LaunchTrace::spool(const trace::RecordBatch& batch) {
+  if (spool_failed_) return;  // A trace is cut short, never left with a gap.
+  const Result<Spool::Extent> extent = output_.spool.put(batch);
+  if (extent.ok()) {
+    spooled_.push_back(*extent);
+  } else {
+    spool_failed_ = true;
+    loss_ = extent.error().message();
+  }
+}
+
+void LaunchTrace::write(const Turn& turn, const trace::RecordBatch& batch) {
+  if (!turn) return;
+  try {
+    writer_->write(*turn, batch);
+  } catch (const std::exception& error) {
+    note_loss(error.what());
+  }
+  end_turn();
+}
+
+void LaunchTrace::end_turn() {
+  const std::lock_guard lock(mutex_);
+  if (--open_turns_ == 0) turns_written_.notify_all();
+}
+
+void LaunchTrace::note_loss(const std::string& reason) {
+  const std::lock_guard lock(mutex_);
+  if (loss_.empty()) loss_ = reason;
+}
+
+void LaunchTrace::write_spooled() {
+  trace::RecordBatch batch;
+  bool intact = true;
+  for (const Spool::Extent& extent : spooled_) {
+    const Status read = output_.spool.take(extent, *sites_->kernel, batch);
+    if (!read.ok()) loss_ = read.error().message();
+    intact = intact && read.ok();
+    if (writer_ && intact) writer_->write(writer_->reserve(extent.records), batch);
+  }
+}
+
+void LaunchTrace::finish(trace::Outcome outcome) {
+  std::unique_lock lock(mutex_);
+  turns_written_.wait(lock, [this] { return open_turns_ == 0; });
+  if (route_ != Route::kFile) create_file();
+  write_spooled();
+  if (!loss_.empty()) outcome = {State::kIncomplete, loss_};
+  if (writer_) {
+    const Status finished = writer_->finish(outcome);
+    writer_.reset();
+    report(finished.ok() ? outcome
+                         : trace::Outcome{State::kIncomplete, finished.error().message()});
+  }
+  if (route_ == Route::kFile) ++output_.open_allowance;
+}
+
+void LaunchTrace::report(const trace::Outcome& outcome) {
+  const std::string name = path_.filename();
+  if (outcome.state == State::kIncomplete) {
+    // One fault or one full disk can cut thousands of queued launches.
+    output_.log.warn_once("incomplete " + launch_.unmangled_name,
+                          fmt::format("{} is incomplete: {}", name, outcome.reason));
+  } else if (outcome.state == State::kComplete) {
+    output_.log.note(fmt::format("wrote {} records to {}", records_, name));
+  }
+}
+
+}  // namespace warplens::runtime

@@ -1,0 +1,77 @@
+// One launch's trace, from its first record to its outcome. The file is created as late as
+// possible, so a queued launch holds no descriptor and a failed one leaves nothing.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "rewrite/site_table.h"
+#include "runtime/log.h"
+#include "runtime/spool.h"
+#include "trace/writer.h"
+
+namespace warplens::runtime {
+
+/// What all of a process's traces share.
+struct TraceOutput {
+  Log& log;
+  trace::WriterOptions options;
+  Spool spool;
+  /// How many more traces may stay open. The program needs most of the descriptors.
+  std::atomic<int> open_allowance = default_open_allowance();
+
+  static int default_open_allowance();
+};
+
+class LaunchTrace {
+ public:
+  /// None when the batch needs no write().
+  using Turn = std::optional<trace::TraceWriter::Ticket>;
+
+  LaunchTrace(TraceOutput& output, std::filesystem::path path,
+              std::shared_ptr<const rewrite::SiteTable> sites, trace::LaunchInfo launch);
+
+  const rewrite::SiteTable& sites() const { return *sites_; }
+  const rewrite::LaunchShape& shape() const { return shape_; }
+
+  /// Fixes the batch's place in the trace. Write a turn before taking another, of any trace.
+  Turn reserve(const trace::RecordBatch& batch);
+  void write(const Turn& turn, const trace::RecordBatch& batch);
+
+  /// Says that a record is missing, so that the trace will not claim to be complete.
+  void note_loss(const std::string& reason);
+
+  /// Waits for the turns that were taken, and closes the file.
+  void finish(trace::Outcome outcome);
+
+ private:
+  enum class Route : uint8_t { kUndecided, kFile, kSpool };
+
+  void create_file();
+  void spool(const trace::RecordBatch& batch);
+  void write_spooled();
+  void end_turn();
+  void report(const trace::Outcome& outcome);
+
+  TraceOutput& output_;
+  const std::filesystem::path path_;
+  const std::shared_ptr<const rewrite::SiteTable> sites_;
+  const trace::LaunchInfo launch_;
+  const rewrite::LaunchShape shape_;
+
+  std::mutex mutex_;
+  std::condition_variable turns_written_;
+  Route route_ = Route::kUndecided;
+  std::unique_ptr<trace::TraceWriter> writer_;  ///< Stays null if the file cannot be created.
+  std::vector<Spool::Extent> spooled_;
+  bool spool_failed_ = false;
+  uint32_t open_turns_ = 0;
+  uint64_t records_ = 0;
+  std::string loss_;
+};
+
+}  // namespace warplens::runtime

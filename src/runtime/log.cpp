@@ -1,0 +1,187 @@
+#include "runtime/log.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sys/uio.h>
+
+#include <cerrno>
+#include <chrono>
+#include <ctime>
+
+#include "runtime/threads.h"
+#include "support/files.h"
+#include "support/json_text.h"
+
+namespace warplens::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kPrefix = "warplens: ";
+constexpr auto kFlushInterval = std::chrono::milliseconds(20);
+constexpr size_t kMaxQueuedLines = 1 << 16;
+constexpr size_t kWriteBytes = 1 << 18;
+
+std::string local_time() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  ::localtime_r(&now, &parts);
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%Y%m%d_%H%M%S", &parts)};
+}
+
+/// Processes that start in the same second want the same name; the later ones add their pid.
+Result<FileDescriptor> create_new(const fs::path& stem, std::string_view suffix) {
+  fs::path path = stem.native() + std::string(suffix);
+  for (int attempt = 0;; ++attempt) {
+    FileDescriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (file.valid()) return file;
+    if (errno != EEXIST) return file_error("create", path);
+    path = fmt::format("{}_pid{}{}{}", stem.native(), ::getpid(),
+                       attempt == 0 ? "" : fmt::format("_{}", attempt), suffix);
+  }
+}
+
+uint32_t shared_bytes(const LaunchLine& line) {
+  return line.kernel->static_shared_bytes + line.config.dynamic_shared_bytes;
+}
+
+void append_log_line(std::string& text, const LaunchLine& line) {
+  const Kernel& kernel = *line.kernel;
+  const auto out = std::back_inserter(text);
+  fmt::format_to(out, "CUTracer: CTX 0x{:016x} - LAUNCH - Kernel pc 0x{:016x} - Kernel name ",
+                 reinterpret_cast<uintptr_t>(kernel.context),
+                 reinterpret_cast<uintptr_t>(kernel.function));
+  text += kernel.demangled;
+  if (line.checksum && !line.in_graph) fmt::format_to(out, " - kernel hash 0x{:x}", *line.checksum);
+  fmt::format_to(out,
+                 " - {} launch id {} - grid size {} - block size {} - nregs {} - shmem {}"
+                 " - cuda stream id {}\n",
+                 line.in_graph ? "grid" : "kernel", line.id, fmt::join(line.config.grid, ","),
+                 fmt::join(line.config.block, ","), kernel.registers, shared_bytes(line),
+                 reinterpret_cast<uintptr_t>(line.stream));
+}
+
+void append_event(std::string& text, const LaunchLine& line) {
+  fmt::format_to(std::back_inserter(text),
+                 R"({{"block":[{}],"grid":[{}],"kernel_checksum":"{:x}","kernel_launch_id":{},)"
+                 R"("kernel_name":{},"nregs":{},"shmem":{},"stream_id":{},)"
+                 R"("type":"kernel_launch"}})"
+                 "\n",
+                 fmt::join(line.config.block, ","), fmt::join(line.config.grid, ","),
+                 line.checksum.value_or(0), line.id, json_string(line.kernel->demangled),
+                 line.kernel->registers, shared_bytes(line),
+                 reinterpret_cast<uintptr_t>(line.stream));
+}
+
+/// A log that cannot be written has nowhere to say so; the traces report the same full disk.
+void write_text(const FileDescriptor& file, std::string_view text) {
+  write_all(file.get(), {reinterpret_cast<const uint8_t*>(text.data()), text.size()});
+}
+
+void write_lines(const FileDescriptor& file, const std::vector<LaunchLine>& lines,
+                 std::string& text, void (*append)(std::string&, const LaunchLine&)) {
+  for (const LaunchLine& line : lines) {
+    append(text, line);
+    if (text.size() >= kWriteBytes || &line == &lines.back()) {
+      write_text(file, text);
+      text.clear();
+    }
+  }
+}
+
+}  // namespace
+
+void print_message(std::string_view text, std::string_view more) noexcept {
+  const auto piece = [](std::string_view part) {
+    return iovec{const_cast<char*>(part.data()), part.size()};
+  };
+  const std::array pieces{piece(kPrefix), piece(text), piece(more), piece("\n")};
+  [[maybe_unused]] const ssize_t written = ::writev(STDERR_FILENO, pieces.data(), pieces.size());
+}
+
+Result<std::unique_ptr<Log>> Log::open(const fs::path& folder, const trace::Settings& settings) {
+  const std::string time = local_time();
+  WL_ASSIGN(FileDescriptor main, create_new(folder / ("cutracer_main_" + time), ".log"));
+  FileDescriptor events;
+  if (settings.kernel_events) {
+    WL_ASSIGN(events, create_new(folder / ("cutracer_kernel_events_" + time), ".ndjson"));
+  }
+  return std::make_unique<Log>(std::move(main), std::move(events), settings.verbose > 0);
+}
+
+Log::Log(FileDescriptor main, FileDescriptor events, bool verbose)
+    : main_(std::move(main)),
+      events_(std::move(events)),
+      verbose_(verbose),
+      writer_(start_thread("warplens-log", [this] { write_in_background(); })) {}
+
+Log::~Log() { stop(); }
+
+void Log::note(std::string_view text) {
+  if (verbose_) print_message(text);
+  write_message(text);
+}
+
+void Log::warn_once(const std::string& topic, std::string_view text) {
+  {
+    const std::lock_guard lock(file_mutex_);
+    if (!warned_.insert(topic).second) return;
+  }
+  print_message(text);
+  write_message(text);
+}
+
+void Log::write_message(std::string_view text) {
+  flush();
+  const std::lock_guard lock(file_mutex_);
+  write_text(main_, fmt::format("{}{}\n", kPrefix, text));
+}
+
+void Log::launch(const LaunchLine& line) {
+  std::unique_lock lock(queue_mutex_);
+  queue_.push_back(line);
+  if (std::exchange(writer_asleep_, false)) queued_.notify_one();
+  if (!stopped_ && queue_.size() < kMaxQueuedLines) return;
+  lock.unlock();
+  flush();
+}
+
+void Log::flush() {
+  const std::lock_guard file_lock(file_mutex_);
+  writing_.clear();
+  {
+    const std::lock_guard queue_lock(queue_mutex_);
+    writing_.swap(queue_);
+  }
+  write_lines(main_, writing_, text_, append_log_line);
+  if (events_.valid()) write_lines(events_, writing_, text_, append_event);
+}
+
+void Log::stop() {
+  {
+    const std::lock_guard lock(queue_mutex_);
+    stopped_ = true;
+  }
+  queued_.notify_one();
+  if (writer_.joinable()) writer_.join();
+  flush();
+}
+
+/// Polls while launches keep coming, so that a launch almost never pays for a wake-up.
+void Log::write_in_background() {
+  std::unique_lock lock(queue_mutex_);
+  while (!queued_.wait_for(lock, kFlushInterval, [this] { return stopped_; })) {
+    if (queue_.empty()) {
+      writer_asleep_ = true;
+      queued_.wait(lock, [this] { return stopped_ || !writer_asleep_; });
+      continue;
+    }
+    lock.unlock();
+    flush();
+    lock.lock();
+  }
+}
+
+}  // namespace warplens::runtime

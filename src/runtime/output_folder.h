@@ -1,0 +1,47 @@
+// Chooses file names. They are the peer's, which hold no pid, so two processes that share a folder
+// would overwrite each other. The first to lock the folder keeps the plain names, and overwrites
+// what earlier runs left; the others add "_pid<N>".
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "support/bytes.h"
+#include "support/file_descriptor.h"
+#include "trace/writer.h"
+
+namespace warplens::runtime {
+
+class OutputFolder {
+ public:
+  /// Creates the folder with its parents. An empty path is the working directory.
+  static Result<std::unique_ptr<OutputFolder>> open(const std::filesystem::path& as_given);
+
+  /// Absolute, because the program may change directory.
+  const std::filesystem::path& path() const { return path_; }
+
+  /// A path that no other launch of this process gets.
+  std::filesystem::path next_trace(uint64_t checksum, std::string_view kernel,
+                                   trace::Format format);
+
+  /// Writes the cubin on the first call, and returns the path for a trace's header.
+  Result<std::string> dump_cubin(uint64_t checksum, std::string_view kernel, ByteView cubin);
+
+ private:
+  bool written_during_this_process(const std::filesystem::path& file) const;
+
+  std::filesystem::path as_given_;
+  std::filesystem::path path_;
+  FileDescriptor lock_;
+  bool owns_plain_names_ = false;
+  int64_t process_start_ns_ = 0;
+
+  std::mutex mutex_;
+  std::map<std::string, uint64_t> iterations_;
+  std::map<std::string, Status> dumps_;
+};
+
+}  // namespace warplens::runtime

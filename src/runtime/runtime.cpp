@@ -1,0 +1,124 @@
+#include "runtime/runtime.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cerrno>
+
+namespace warplens::runtime {
+namespace {
+
+using OnReturn = std::function<void(CUresult)>;
+
+/// CUPTI also reports the calls that we make ourselves.
+thread_local bool inside_runtime = false;
+
+/// Hides our work from the program and from ourselves.
+class Inside {
+ public:
+  Inside() { inside_runtime = true; }
+  ~Inside() {
+    inside_runtime = was_inside_;
+    errno = program_errno_;
+  }
+
+ private:
+  const bool was_inside_ = inside_runtime;
+  const int program_errno_ = errno;
+};
+
+void note_settings(Log& log, const trace::Settings& settings) {
+  log.note(fmt::format(
+      "version {}, process {}, modes [{}], kernel filters [{}], format {}", WARPLENS_VERSION,
+      ::getpid(), fmt::join(trace::mode_names(settings.modes), ","),
+      fmt::join(settings.kernel_filters, ","), trace::format_name(settings.writer.format)));
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Runtime>> Runtime::create(Environment environment, EnableCallback enable) {
+  WL_ASSIGN(auto folder, OutputFolder::open(environment.settings.output_dir));
+  WL_ASSIGN(auto log, Log::open(folder->path(), environment.settings));
+  note_settings(*log, environment.settings);
+  return std::make_unique<Runtime>(std::move(environment), std::move(folder), std::move(log),
+                                   std::move(enable));
+}
+
+Runtime::Runtime(Environment environment, std::unique_ptr<OutputFolder> folder,
+                 std::unique_ptr<Log> log, EnableCallback enable)
+    : enable_(std::move(enable)),
+      tracer_(std::move(environment), std::move(folder), std::move(log),
+              [this] { enable_synchronizing_calls(); }),
+      graphs_(tracer_),
+      routes_(make_routes(tracer_, graphs_)) {}
+
+void Runtime::start() {
+  enable_(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+  enable_(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
+  enable_(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
+  for (CUpti_CallbackId id = 0; id < routes_.size(); ++id) {
+    if (routes_[id].on_entry) enable_(CUPTI_CB_DOMAIN_DRIVER_API, id);
+  }
+}
+
+/// Not before they matter: an enabled callback slows its call even when it does nothing.
+void Runtime::enable_synchronizing_calls() {
+  for (CUpti_CallbackId id = 0; id < routes_.size(); ++id) {
+    if (routes_[id].synchronizes) enable_(CUPTI_CB_DOMAIN_DRIVER_API, id);
+  }
+}
+
+void Runtime::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                          const void* data) noexcept {
+  const bool is_own_call = inside_runtime;
+  const Inside inside;
+  contain_exceptions([&] {
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+      return on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
+    }
+    if (is_own_call || domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= routes_.size()) return;
+    const auto& call = *static_cast<const CUpti_CallbackData*>(data);
+    if (call.callbackSite == CUPTI_API_ENTER) return on_entry(routes_[id], call);
+    on_return(routes_[id], call);
+  });
+}
+
+/// The driver holds its lock here, so nothing below may call it.
+void Runtime::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
+  const auto* module = static_cast<const CUpti_ModuleResourceData*>(data.resourceDescriptor);
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+    tracer_.on_context_ending(data.context);
+  } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
+    tracer_.on_module_unloading(module->moduleId);
+  } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && tracer_.needs_cubins() && module->pCubin) {
+    tracer_.modules().add(data.context, module->moduleId,
+                          {reinterpret_cast<const uint8_t*>(module->pCubin), module->cubinSize});
+  }
+}
+
+void Runtime::on_entry(const Route& route, const CUpti_CallbackData& data) {
+  if (!route.on_entry) return;
+  *data.correlationData = 0;
+  ApiCall call{const_cast<void*>(data.functionParams), data.context, route.per_thread_default};
+  // A handler that throws half-way still has things to undo.
+  contain_exceptions([&] { route.on_entry(call); });
+  if (!call.on_return) return;
+  *data.correlationData = reinterpret_cast<uintptr_t>(new OnReturn(std::move(call.on_return)));
+}
+
+void Runtime::on_return(const Route& route, const CUpti_CallbackData& data) {
+  const CUresult status = *static_cast<const CUresult*>(data.functionReturnValue);
+  if (route.on_entry && *data.correlationData != 0) {
+    const std::unique_ptr<OnReturn> on_return(
+        reinterpret_cast<OnReturn*>(std::exchange(*data.correlationData, 0)));
+    (*on_return)(status);
+  }
+  if (route.synchronizes || is_device_fault(status)) tracer_.on_synchronized(data.context, status);
+}
+
+void Runtime::shut_down() noexcept {
+  const Inside inside;
+  contain_exceptions([this] { tracer_.shut_down(); });
+}
+
+}  // namespace warplens::runtime

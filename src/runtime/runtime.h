@@ -1,0 +1,47 @@
+// The runtime as CUPTI sees it: one callback, from any thread.
+#pragma once
+
+#include <cupti_callbacks.h>
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "runtime/routes.h"
+
+namespace warplens::runtime {
+
+class Runtime {
+ public:
+  using EnableCallback = std::function<void(CUpti_CallbackDomain, CUpti_CallbackId)>;
+
+  /// Opens the output folder and the main log.
+  static Result<std::unique_ptr<Runtime>> create(Environment environment, EnableCallback enable);
+
+  Runtime(Environment environment, std::unique_ptr<OutputFolder> folder, std::unique_ptr<Log> log,
+          EnableCallback enable);
+
+  /// Asks for the callbacks, which may come from then on.
+  void start();
+
+  void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
+
+  /// For the program's exit.
+  void shut_down() noexcept;
+
+  Log& log() { return tracer_.log(); }
+
+ private:
+  void enable_synchronizing_calls();
+
+  void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
+  void on_entry(const Route& route, const CUpti_CallbackData& data);
+  void on_return(const Route& route, const CUpti_CallbackData& data);
+
+  const EnableCallback enable_;
+  Tracer tracer_;
+  Graphs graphs_;
+  const std::vector<Route> routes_;
+};
+
+}  // namespace warplens::runtime

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <thread>
+
+namespace warplens::runtime {
+
+/// Starts a thread that takes none of the program's signals. A closed pipe or a file size limit
+/// is then an error for it to handle, and not the end of the process.
+std::jthread start_thread(const char* name, std::function<void()> body);
+
+/// How many processors this process may run on.
+uint32_t usable_processors();
+
+}  // namespace warplens::runtime

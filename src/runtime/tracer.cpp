@@ -1,0 +1,242 @@
+#include "runtime/tracer.h"
+
+#include <fmt/format.h>
+
+#include "sass/arch.h"
+#include "support/demangle.h"
+
+namespace warplens::runtime {
+namespace {
+
+constexpr uint64_t kMostCtas = uint64_t{1} << 32;
+constexpr auto kQuietWaitBeforeLoad = std::chrono::seconds(10);
+
+Dim3 required_cluster(const Driver& driver, CUfunction function) {
+  constexpr std::array kAxes{CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
+                             CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT,
+                             CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH};
+  Dim3 cluster{};
+  for (size_t axis = 0; axis < kAxes.size(); ++axis) {
+    int size = 0;
+    driver.cuFuncGetAttribute(&size, kAxes[axis], function);
+    if (size <= 0) return {};
+    cluster[axis] = size;
+  }
+  return cluster;
+}
+
+}  // namespace
+
+Tracer::Tracer(Environment environment, std::unique_ptr<OutputFolder> folder,
+               std::unique_ptr<Log> log, std::function<void()> on_first_channel)
+    : environment_(std::move(environment)),
+      folder_(std::move(folder)),
+      log_(std::move(log)),
+      output_{*log_, settings().writer, Spool(folder_->path())},
+      modules_(driver(), *environment_.rewriter),
+      catalog_(driver(), settings(), modules_),
+      clones_(driver(), *environment_.rewriter, modules_, settings().modes,
+              std::bind_front(&Tracer::wait_before_loading, this)),
+      on_first_channel_(std::move(on_first_channel)) {}
+
+Tracer::~Tracer() { log_->stop(); }  // Queued lines point into the catalog.
+
+bool Tracer::needs_cubins() const {
+  return !settings().modes.empty() || settings().kernel_events || settings().dump_cubin;
+}
+
+Result<const Kernel*> Tracer::identify(CUcontext context, CUfunction handle) {
+  if (const Kernel* known = catalog_.known(context, handle)) return known;
+  const RelaxedCapture relaxed(driver());
+  const CurrentContext current(driver(), context);
+  WL_ASSIGN(const Kernel* kernel, catalog_.resolve(context, handle));
+  contain_exceptions([&] { clones_.prepare_neighbours(*kernel, catalog_); });
+  return kernel;
+}
+
+LaunchPlan Tracer::plan(const Kernel& kernel, CUfunction handle, const LaunchConfig& config) {
+  LaunchPlan plan{.kernel = &kernel, .config = config};
+  if (kernel.interest == Interest::kLogOnly) return plan;
+  const CurrentContext current(driver(), kernel.context);
+  plan.preparation = clones_.prepare(kernel);
+  if (plan.is_selected()) {
+    plan.info = describe(kernel, config);
+    const Status traceable = check_traceable(plan, handle);
+    if (!traceable.ok()) plan.native_reason = traceable.error().message();
+  }
+  dump_cubin(plan);
+  report_on(plan);
+  return plan;
+}
+
+trace::LaunchInfo Tracer::describe(const Kernel& kernel, const LaunchConfig& config) const {
+  trace::LaunchInfo info{.unmangled_name = kernel.demangled,
+                         .ctx = reinterpret_cast<uintptr_t>(kernel.context),
+                         .func_addr = reinterpret_cast<uintptr_t>(kernel.function),
+                         .grid = config.grid,
+                         .block = config.block,
+                         .nregs = kernel.registers,
+                         .shmem_static = kernel.static_shared_bytes,
+                         .shmem_dynamic = config.dynamic_shared_bytes};
+  if (config.cluster[0] != 0) {
+    info.cluster = config.cluster;
+    info.cluster_source = "launch_attribute";
+  } else if (const Dim3 required = required_cluster(driver(), kernel.function); required[0] != 0) {
+    info.cluster = required;
+    info.cluster_source = "required_function_attribute";
+  }
+  return info;
+}
+
+Status Tracer::check_traceable(const LaunchPlan& plan, CUfunction handle) {
+  if (!plan.preparation->clone) return Error{plan.preparation->failure};
+  if (plan.config.ctas() > kMostCtas) return Error{"its grid has more than 2^32 blocks"};
+  // A setting on the function beats one on the CUkernel.
+  std::optional<CUfunc_cache> cache_config = catalog_.hints(plan.kernel->function).cache_config;
+  if (!cache_config) cache_config = catalog_.hints(handle).cache_config;
+  return plan.clone().stand_in_for(plan.kernel->function, cache_config, plan.config);
+}
+
+void Tracer::dump_cubin(LaunchPlan& plan) {
+  const Preparation& preparation = *plan.preparation;
+  if (!settings().dump_cubin || !plan.kernel->matches_filter || !preparation.image) return;
+  const Result<std::string> path = folder_->dump_cubin(
+      preparation.checksum.value_or(0), plan.kernel->mangled, preparation.image->cubin());
+  if (path.ok()) {
+    plan.info.cubin_path = *path;
+  } else {
+    log_->warn_once(path.error().message());
+  }
+}
+
+void Tracer::report_on(const LaunchPlan& plan) {
+  const Preparation& preparation = *plan.preparation;
+  if (const Status ready = environment_.rewriter->ready(); !ready.ok()) {
+    log_->warn_once("no kernel can be traced: " + ready.error().message());
+  } else if (!plan.is_selected() && !preparation.checksum) {
+    log_->warn_once(plan.kernel->demangled + " has no checksum: " + preparation.failure);
+  }
+  if (!plan.has_probes()) return;
+  const Result<sass::Arch> arch = sass::find_arch(preparation.sites->kernel->sm_family);
+  if (arch.ok() && !arch->verified_on_hardware) {
+    log_->warn_once(fmt::format(
+        "probes for sm_{} are checked against nvdisasm but unverified on hardware", arch->sm));
+  }
+}
+
+uint64_t Tracer::announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream) {
+  const uint64_t id = next_launch_id_.fetch_add(1, std::memory_order_relaxed);
+  log_->launch({&kernel, config, stream, id});
+  return id;
+}
+
+uint64_t Tracer::announce(const LaunchPlan& plan, CUstream stream, bool in_graph) {
+  const uint64_t id = next_launch_id_.fetch_add(1, std::memory_order_relaxed);
+  log_->launch({plan.kernel, plan.config, stream, id,
+                plan.preparation ? plan.preparation->checksum : std::nullopt, in_graph});
+  return id;
+}
+
+std::shared_ptr<LaunchTrace> Tracer::start_trace(const LaunchPlan& plan, uint64_t id) {
+  const auto& sites = plan.preparation->sites;
+  trace::LaunchInfo info = plan.info;
+  info.grid_launch_id = id;
+  return std::make_shared<LaunchTrace>(
+      output_,
+      folder_->next_trace(sites->kernel->checksum, plan.kernel->mangled, settings().writer.format),
+      sites, std::move(info));
+}
+
+void Tracer::finish_as_native(LaunchTrace& trace, const Kernel& kernel, const std::string& reason) {
+  if (environment_.rewriter->ready().ok()) {  // Otherwise one message has covered all kernels.
+    log_->warn_once(fmt::format("{} runs natively: {}", kernel.demangled, reason));
+  }
+  trace.finish({trace::Outcome::State::kNative, reason});
+}
+
+Result<std::shared_ptr<Channel>> Tracer::channel(CUcontext context) {
+  const auto existing = [&]() -> std::shared_ptr<Channel> {
+    const std::lock_guard lock(channels_mutex_);
+    const auto found = channels_.find(context);
+    return found == channels_.end() ? nullptr : found->second;
+  };
+  if (auto channel = existing()) return channel;
+  const std::lock_guard creating(creation_mutex_);
+  if (auto channel = existing()) return channel;
+  if (exiting_) return Error{"the program is exiting"};
+  WL_ASSIGN(auto channel, Channel::create(driver(), context, settings()));
+  if (on_first_channel_) std::exchange(on_first_channel_, nullptr)();
+  const std::lock_guard lock(channels_mutex_);
+  return channels_[context] = std::move(channel);
+}
+
+std::vector<std::shared_ptr<Channel>> Tracer::busy_channels() {
+  std::vector<std::shared_ptr<Channel>> busy;
+  const std::lock_guard lock(channels_mutex_);
+  for (const auto& [context, channel] : channels_) {
+    if (!channel->is_idle()) busy.push_back(channel);
+  }
+  return busy;
+}
+
+bool Tracer::is_capturing(CUstream stream) const {
+  if (!has_captured_.load(std::memory_order_relaxed)) return false;
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return driver().cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS ||
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+/// The driver would wait too, but holding a lock that other threads need to unblock those kernels.
+void Tracer::wait_before_loading(CUcontext context, const std::string& kernel) {
+  for (const auto& channel : busy_channels()) {
+    if (channel->context() != context || channel->wait_for_launches(kQuietWaitBeforeLoad)) continue;
+    log_->warn_once("load waits",
+                    fmt::format("{} cannot be loaded until the running kernels end; if they are "
+                                "waiting for it, launch it once before them",
+                                demangle(kernel)));
+  }
+}
+
+void Tracer::on_synchronized(CUcontext context, CUresult status) {
+  if (status == CUDA_ERROR_NOT_READY) return;
+  for (const auto& channel : busy_channels()) {
+    if (is_device_fault(status) && channel->context() == context) {
+      channel->close_after_fault(status);
+    } else if (is_device_fault(status)) {
+      channel->close_if_faulted();  // A stream or event need not be of the current context.
+    }
+    channel->wait_until_written();
+  }
+}
+
+void Tracer::on_module_unloading(uint32_t id) {
+  catalog_.forget_handles();
+  clones_.forget_image(id);
+  modules_.remove(id);
+}
+
+void Tracer::on_context_ending(CUcontext context) {
+  std::unique_lock lock(channels_mutex_);
+  const auto channel = channels_.extract(context);
+  lock.unlock();
+  if (channel) channel.mapped()->close("the context was destroyed before the kernel ended");
+  catalog_.forget_handles();
+  clones_.forget_context(context);
+  modules_.remove_context(context);
+}
+
+void Tracer::shut_down() {
+  {
+    const std::lock_guard creating(creation_mutex_);
+    exiting_ = true;
+  }
+  std::unique_lock lock(channels_mutex_);
+  const auto channels = channels_;
+  lock.unlock();
+  log_->stop();
+  for (const auto& [context, channel] : channels) {
+    channel->close_at_exit(environment_.exit_patience);
+  }
+}
+
+}  // namespace warplens::runtime

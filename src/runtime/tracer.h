@@ -1,0 +1,105 @@
+// What launches and graphs have in common: deciding how a kernel will run, logging it, and giving
+// it a trace and a channel.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "runtime/channel.h"
+#include "runtime/clone_store.h"
+#include "runtime/output_folder.h"
+
+namespace warplens::runtime {
+
+/// How one launch, or every replay of one graph node, will run.
+struct LaunchPlan {
+  const Kernel* kernel = nullptr;
+  LaunchConfig config;
+  std::shared_ptr<const Preparation> preparation;  ///< Null for Interest::kLogOnly.
+  trace::LaunchInfo info;                          ///< All but the launch id.
+  std::string native_reason;                       ///< Why a selected kernel runs without probes.
+
+  bool is_selected() const { return kernel->interest == Interest::kTrace; }
+  bool has_probes() const { return is_selected() && native_reason.empty(); }
+  const Clone& clone() const { return *preparation->clone; }
+};
+
+/// What the runtime takes from its surroundings.
+struct Environment {
+  Driver driver;
+  std::unique_ptr<Rewriter> rewriter;
+  trace::Settings settings;
+  ExitPatience exit_patience;
+};
+
+class Tracer {
+ public:
+  /// `on_first_channel` runs before anything is traced.
+  Tracer(Environment environment, std::unique_ptr<OutputFolder> folder, std::unique_ptr<Log> log,
+         std::function<void()> on_first_channel);
+  ~Tracer();
+
+  const Driver& driver() const { return environment_.driver; }
+  Log& log() { return *log_; }
+  ModuleRegistry& modules() { return modules_; }
+  KernelCatalog& catalog() { return catalog_; }
+
+  /// False when the settings ask for nothing but log lines.
+  bool needs_cubins() const;
+
+  Result<const Kernel*> identify(CUcontext context, CUfunction handle);
+  LaunchPlan plan(const Kernel& kernel, CUfunction handle, const LaunchConfig& config);
+
+  /// Queues the launch's log line and returns its id.
+  uint64_t announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream);
+  uint64_t announce(const LaunchPlan& plan, CUstream stream, bool in_graph);
+
+  /// Of a selected kernel. It leaves no file until it gets a record or is finished.
+  std::shared_ptr<LaunchTrace> start_trace(const LaunchPlan& plan, uint64_t id);
+  void finish_as_native(LaunchTrace& trace, const Kernel& kernel, const std::string& reason);
+
+  Result<std::shared_ptr<Channel>> channel(CUcontext context);
+
+  /// Whether work for this stream is being captured, or would be refused because of a capture.
+  bool is_capturing(CUstream stream) const;
+  void note_capture() { has_captured_ = true; }
+
+  /// The program has waited for the GPU, or asked about it, and got `status`.
+  void on_synchronized(CUcontext context, CUresult status);
+
+  void on_module_unloading(uint32_t id);
+  void on_context_ending(CUcontext context);
+
+  /// Finishes every trace. Later launches run natively.
+  void shut_down();
+
+ private:
+  const trace::Settings& settings() const { return environment_.settings; }
+  trace::LaunchInfo describe(const Kernel& kernel, const LaunchConfig& config) const;
+  void dump_cubin(LaunchPlan& plan);
+  Status check_traceable(const LaunchPlan& plan, CUfunction handle);
+  void report_on(const LaunchPlan& plan);
+  std::vector<std::shared_ptr<Channel>> busy_channels();
+  void wait_before_loading(CUcontext context, const std::string& kernel);
+
+  const Environment environment_;
+  const std::unique_ptr<OutputFolder> folder_;
+  const std::unique_ptr<Log> log_;
+  TraceOutput output_;
+  ModuleRegistry modules_;
+  KernelCatalog catalog_;
+  CloneStore clones_;
+  std::atomic<uint64_t> next_launch_id_ = 0;
+  std::atomic<bool> has_captured_ = false;
+
+  std::mutex creation_mutex_;  ///< Held across driver calls, unlike channels_mutex_.
+  std::function<void()> on_first_channel_;
+  bool exiting_ = false;
+  std::mutex channels_mutex_;
+  std::map<CUcontext, std::shared_ptr<Channel>> channels_;
+};
+
+}  // namespace warplens::runtime
