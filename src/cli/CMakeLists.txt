@@ -1,0 +1,16 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "(_test|/main)\\.cpp$")
+add_library(warplens_cli STATIC ${sources})
+target_link_libraries(warplens_cli PUBLIC warplens_trace_read warplens_rewrite
+                                          nlohmann_json::nlohmann_json)
+
+add_executable(warplens main.cpp)
+target_link_libraries(warplens PRIVATE warplens_cli CLI11::CLI11)
+# An installed copy needs only glibc from its host; simdjson is bundled in lib/warplens.
+target_link_options(warplens PRIVATE -static-libstdc++ -static-libgcc)
+set_target_properties(warplens PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/warplens")
+
+warplens_tests(cli)
+if(TARGET cli_test)
+  add_dependencies(cli_test warplens)
+endif()

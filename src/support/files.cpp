@@ -39,6 +39,32 @@ class WriteSignalGuard {
   sigset_t previous_;
 };
 
+Status write_then_move(const std::filesystem::path& path, ByteView content,
+                       int (*move)(const char* from, const char* to)) {
+  static std::atomic<uint64_t> serial{0};
+  // Not derived from the file's own name, which may already be as long as a name can be.
+  const auto temporary =
+      path.parent_path() / fmt::format(".warplens-{}-{}.tmp", ::getpid(), serial++);
+  FileDescriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!file.valid()) return file_error("write", path);
+  if (write_all(file.get(), content) && file.close() &&
+      move(temporary.c_str(), path.c_str()) == 0) {
+    return {};
+  }
+  Error error = file_error("write", path);
+  ::unlink(temporary.c_str());
+  return error;
+}
+
+int swap_into_place(const char* from, const char* to) {
+  struct stat status {};
+  if (::lstat(to, &status) != 0 || !S_ISREG(status.st_mode) ||
+      ::renameat2(AT_FDCWD, from, AT_FDCWD, to, RENAME_EXCHANGE) != 0) {
+    return std::rename(from, to);
+  }
+  return ::unlink(from);
+}
+
 }  // namespace
 
 Error file_error(std::string_view action, const std::filesystem::path& path) {
@@ -85,19 +111,21 @@ Result<Bytes> read_file(const std::filesystem::path& path, uint64_t max_bytes) {
 }
 
 Status write_file_atomically(const std::filesystem::path& path, ByteView content) {
-  static std::atomic<uint64_t> serial{0};
-  // Not derived from the file's own name, which may already be as long as a name can be.
-  const auto temporary =
-      path.parent_path() / fmt::format(".warplens-{}-{}.tmp", ::getpid(), serial++);
-  FileDescriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-  if (!file.valid()) return file_error("write", path);
-  if (write_all(file.get(), content) && file.close() &&
-      std::rename(temporary.c_str(), path.c_str()) == 0) {
-    return {};
+  return write_then_move(path, content, std::rename);
+}
+
+Status write_output_file(const std::filesystem::path& path, ByteView content) {
+  struct stat status {};
+  if (::lstat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode)) {
+    return write_file_atomically(path, content);
   }
-  Error error = file_error("write", path);
-  ::unlink(temporary.c_str());
-  return error;
+  FileDescriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (file.valid() && write_all(file.get(), content) && file.close()) return {};
+  return file_error("write", path);
+}
+
+Status replace_file_without_flush(const std::filesystem::path& path, ByteView content) {
+  return write_then_move(path, content, swap_into_place);
 }
 
 }  // namespace warplens

@@ -127,8 +127,8 @@ Status FileWriter::finish(const Outcome& outcome) {
 
 Status FileWriter::write_manifest(const Tally& tally) const {
   if (!has_manifest_) return {};
-  return write_file_atomically(manifest_path(path_),
-                               bytes_of(manifest_text(header_, sites_, tally)));
+  return replace_file_without_flush(manifest_path(path_),
+                                    bytes_of(manifest_text(header_, sites_, tally)));
 }
 
 void FileWriter::remove_files() const {

@@ -62,7 +62,7 @@ Status set_verbose(std::string_view value, Settings& settings) {
 }
 
 Status set_cache_dir(std::string_view value, Settings& settings) {
-  settings.cache_dir = value == kFolderOff ? std::string_view() : value;
+  settings.cache_dir = value == "off" ? std::string_view() : value;
   return {};
 }
 
@@ -74,8 +74,6 @@ Status set_channel_bytes(std::string_view value, Settings& settings) {
   return set_number(value, 0, uint64_t{16} << 30, settings.channel_bytes);
 }
 
-using Kind = SettingSpec::Kind;
-
 // Applied in this order: the modes decide the default of --dump-cubin.
 constexpr SettingSpec kSpecs[] = {
     {"-i,--instrument", "MODES", "WARPLENS_INSTRUMENT", "CUTRACER_INSTRUMENT",
@@ -85,13 +83,13 @@ constexpr SettingSpec kSpecs[] = {
      "Comma list of substrings of the mangled or demangled kernel name", set_filters},
     {"-o,--output-dir,--trace-output-dir", "DIR", "WARPLENS_OUTPUT_DIR", "CUTRACER_OUTPUT_DIR",
      "the current directory", "Where all output goes; created if missing", set_output_dir,
-     Kind::kFolder},
+     &Settings::output_dir},
     {"--trace-format", "FORMAT", "WARPLENS_TRACE_FORMAT", "CUTRACER_TRACE_FORMAT", "ndjson",
      "ndjson, zstd or wlt", set_format},
     {"--zstd-level", "N", "WARPLENS_ZSTD_LEVEL", "CUTRACER_ZSTD_LEVEL", "2",
      "Compression level of zstd and wlt, 1 to 22", set_zstd_level},
-    {"--dump-cubin", "", "WARPLENS_DUMP_CUBIN", "CUTRACER_DUMP_CUBIN", "on with any mode",
-     "Write each traced kernel's original cubin", set_dump_cubin, Kind::kSwitch},
+    {"--dump-cubin", nullptr, "WARPLENS_DUMP_CUBIN", "CUTRACER_DUMP_CUBIN", "on with any mode",
+     "Write each traced kernel's original cubin", set_dump_cubin},
     {"--kernel-events", "KIND", "WARPLENS_KERNEL_EVENTS", "CUTRACER_KERNEL_EVENTS", "0",
      "1, nostack, dedup or full lists every launch in a file; none of them records call stacks yet",
      set_kernel_events},
@@ -99,7 +97,7 @@ constexpr SettingSpec kSpecs[] = {
      set_verbose},
     {"--cache-dir", "DIR", "WARPLENS_CACHE_DIR", nullptr,
      "$XDG_CACHE_HOME/warplens or ~/.cache/warplens",
-     "Where work on kernels is kept between runs, or off", set_cache_dir, Kind::kFolder},
+     "Where work on kernels is kept between runs, or off", set_cache_dir, &Settings::cache_dir},
     {"--threads", "N", "WARPLENS_THREADS", nullptr, "0, automatic",
      "Threads that drain and write records, up to 256", set_threads},
     {"--channel-bytes", "N", "WARPLENS_CHANNEL_BYTES", nullptr, "0, automatic",

@@ -28,24 +28,15 @@ struct Settings {
 };
 
 struct SettingSpec {
-  enum class Kind : uint8_t {
-    kValue,
-    kFolder,  ///< Made absolute by `warplens trace`, because the command may change directory.
-    kSwitch,  ///< `--flag` sets 1 and `--no-flag` sets 0.
-  };
-
-  const char* flags;  ///< Comma-separated spellings.
-  const char* value_name;
+  const char* flags;       ///< Comma-separated spellings.
+  const char* value_name;  ///< Null for a switch: `--flag` sets 1 and `--no-flag` sets 0.
   const char* variable;
   const char* peer_variable;  ///< CUTracer's name, read when `variable` is unset; may be null.
   const char* default_text;   ///< For people.
   const char* help;
   Status (*apply)(std::string_view value, Settings& settings);
-  Kind kind = Kind::kValue;
+  std::filesystem::path Settings::*folder = nullptr;  ///< Set for a setting that names a folder.
 };
-
-/// The value of a folder setting that means "none".
-inline constexpr std::string_view kFolderOff = "off";
 
 std::span<const SettingSpec> setting_specs();
 

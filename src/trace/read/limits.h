@@ -12,6 +12,6 @@ inline constexpr size_t kMaxRecordKeys = 256;
 inline constexpr int kMaxZstdWindowLog = 27;
 inline constexpr size_t kMaxTableEntries = size_t{1} << 20;  ///< Instructions, files and the like.
 inline constexpr size_t kMaxSiteRegisters = 1024;
-inline constexpr size_t kMaxSiteTableBytes = size_t{512} << 20;
+inline constexpr size_t kMaxSiteTableBytes = size_t{256} << 20;
 
 }  // namespace warplens::trace

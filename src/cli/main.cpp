@@ -1,0 +1,150 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+#include "support/files.h"
+#include "support/text.h"
+#include "trace/settings.h"
+
+namespace warplens::cli {
+namespace {
+
+/// CLI11 alone would take "-1" as a huge number and "010" as octal.
+CLI::Validator whole_number(uint64_t low, uint64_t high) {
+  const auto check = [=](std::string& text) -> std::string {
+    const auto number = parse_unsigned(text);
+    if (!number || *number < low || *number > high) {
+      return fmt::format("'{}' is not a whole number from {} to {}", text, low, high);
+    }
+    text = std::to_string(*number);
+    return {};
+  };
+  return {check, ""};
+}
+
+void add_setting(CLI::App& command, const trace::SettingSpec& spec, TraceOptions& options) {
+  const std::string help =
+      fmt::format("{}\nDefault: {}. Variable: {}{}{}", spec.help, spec.default_text, spec.variable,
+                  spec.peer_variable ? " or " : "", spec.peer_variable ? spec.peer_variable : "");
+  if (!spec.value_name) {
+    const auto set = [&](int64_t count) {
+      options.settings[spec.variable] = count > 0 ? "1" : "0";
+    };
+    command.add_flag_function(fmt::format("{},!--no-{}", spec.flags, spec.flags + 2), set, help)
+        ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+  } else {
+    const auto set = [&](const std::string& value) { options.settings[spec.variable] = value; };
+    command.add_option_function<std::string>(spec.flags, set, help)->type_name(spec.value_name);
+  }
+}
+
+CLI::App* add_trace(CLI::App& app, TraceOptions& options) {
+  CLI::App* command = app.add_subcommand("trace", "Run a command and trace its GPU kernels");
+  for (const trace::SettingSpec& spec : trace::setting_specs())
+    add_setting(*command, spec, options);
+  command->add_option("--library,--cutracer-so", options.library, "The library to inject")
+      ->type_name("PATH");
+  command->footer("The command follows the options: warplens trace -i reg_trace -o out -- ./app");
+  command->prefix_command();
+  return command;
+}
+
+CLI::App* add_instrument(CLI::App& app, InstrumentOptions& options) {
+  CLI::App* command = app.add_subcommand("instrument", "Put probes into a cubin, with no GPU");
+  command->add_option("CUBIN", options.cubin, "The cubin to read")
+      ->required()
+      ->check(CLI::ExistingFile.description(""));
+  command->add_option("-i,--instrument", options.modes, "Comma list of modes, as for trace")
+      ->required()
+      ->type_name("MODES");
+  command
+      ->add_option("-k,--kernel-filters", options.kernel_filters,
+                   "Comma list of substrings of kernel names; every kernel by default")
+      ->type_name("LIST");
+  command->add_option("-o,--output", options.output, "The cubin to write")
+      ->required()
+      ->type_name("FILE");
+  return command;
+}
+
+CLI::App* add_convert(CLI::App& app, ConvertOptions& options) {
+  CLI::App* command = app.add_subcommand("convert", "Write a trace in another format");
+  command->add_option("IN", options.input, "A trace in any format")
+      ->required()
+      ->check(CLI::ExistingFile.description(""));
+  command->add_option("OUT", options.output, "Ends in .ndjson, .ndjson.zst or .wlt")->required();
+  command->add_option("--format", options.format, "ndjson, zstd or wlt, whatever OUT ends in")
+      ->type_name("FORMAT");
+  command->add_option("--zstd-level", options.zstd_level, "Compression level, 1 to 22")
+      ->transform(whole_number(1, 22))
+      ->type_name("N");
+  return command;
+}
+
+CLI::App* add_info(CLI::App& app, InfoOptions& options) {
+  CLI::App* command = app.add_subcommand("info", "Summarise traces");
+  command->add_option("TRACE", options.paths, "Traces, or folders of traces")
+      ->required()
+      ->check(CLI::ExistingPath.description(""));
+  command->add_flag("--json", options.json, "Print a JSON array with one object for each trace");
+  command->add_option("--top", options.top, "How many hot spots to list; 10 by default")
+      ->transform(whole_number(0, UINT32_MAX))
+      ->type_name("N");
+  return command;
+}
+
+int run(std::vector<std::string> arguments) {
+  CLI::App app("Records what every warp of a GPU program executes.", "warplens");
+  app.set_version_flag("--version", "warplens, version " WARPLENS_VERSION);
+  app.require_subcommand(0, 1);
+  TraceOptions trace_options;
+  InstrumentOptions instrument_options;
+  ConvertOptions convert_options;
+  InfoOptions info_options;
+  const CLI::App* trace = add_trace(app, trace_options);
+  const CLI::App* instrument = add_instrument(app, instrument_options);
+  const CLI::App* convert = add_convert(app, convert_options);
+  const CLI::App* info = add_info(app, info_options);
+
+  // The traced command's words are not ours to parse.
+  std::vector<std::string> after_dashes;
+  if (!arguments.empty() && arguments[0] == "trace") {
+    const auto dashes = std::ranges::find(arguments, "--");
+    after_dashes.assign(dashes, arguments.end());
+    arguments.erase(dashes, arguments.end());
+  }
+  try {
+    std::ranges::reverse(arguments);
+    app.parse(arguments);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    return fail({error.what(), "see --help"}, kExitUsage);
+  }
+
+  if (*trace) {
+    auto& words = trace_options.command = trace->remaining();
+    const bool dashes_end_options = words.empty() && !after_dashes.empty();
+    words.insert(words.end(), after_dashes.begin() + dashes_end_options, after_dashes.end());
+    return run_trace(trace_options);
+  }
+  if (*instrument) return run_instrument(instrument_options);
+  if (*convert) return run_convert(convert_options);
+  if (*info) return run_info(info_options);
+  fmt::print(stderr, "{}", app.help());
+  return kExitUsage;
+}
+
+}  // namespace
+}  // namespace warplens::cli
+
+int main(int argc, char** argv) {
+  using namespace warplens;
+  try {
+    const int status = cli::run({argv + 1, argv + argc});
+    if (std::fflush(stdout) != 0) return cli::fail(file_error("write", "standard output"));
+    return status;
+  } catch (const std::exception& exception) {
+    return cli::fail({exception.what()});
+  }
+}

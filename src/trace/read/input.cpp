@@ -1,0 +1,54 @@
+#include "trace/read/input.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "support/files.h"
+
+namespace warplens::trace {
+namespace {
+
+constexpr size_t kReadBytes = size_t{128} << 10;
+
+}  // namespace
+
+Result<Input> Input::open(const std::filesystem::path& path) {
+  Input input;
+  input.path_ = path;
+  input.file_ = FileDescriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status {};
+  if (!input.file_.valid() || ::fstat(input.file_.get(), &status) != 0) {
+    return file_error("read", path);
+  }
+  input.file_size_ = static_cast<uint64_t>(status.st_size);
+  return input;
+}
+
+Result<std::string_view> Input::peek(size_t wanted) {
+  while (end_ - begin_ < wanted && !at_end_) {
+    if (begin_ > 0) std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
+    end_ -= std::exchange(begin_, 0);
+    buffer_.resize(std::max(buffer_.size(), end_ + kReadBytes));
+    const ssize_t got = ::read(file_.get(), buffer_.data() + end_, buffer_.size() - end_);
+    if (got < 0 && errno == EINTR) continue;
+    if (got < 0) return file_error("read", path_);
+    end_ += static_cast<size_t>(got);
+    at_end_ = got == 0;
+  }
+  return std::string_view(buffer_.data() + begin_, end_ - begin_);
+}
+
+void Input::skip(size_t bytes) {
+  ensure(bytes <= end_ - begin_, "only peeked bytes are skipped");
+  begin_ += bytes;
+  offset_ += bytes;
+}
+
+double Input::fraction() const {
+  return file_size_ == 0 ? -1 : static_cast<double>(offset_) / static_cast<double>(file_size_);
+}
+
+}  // namespace warplens::trace

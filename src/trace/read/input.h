@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "support/file_descriptor.h"
+#include "support/result.h"
+
+namespace warplens::trace {
+
+/// A file or pipe that is read once, from front to back.
+class Input {
+ public:
+  static Result<Input> open(const std::filesystem::path& path);
+
+  /// The unread bytes at hand: at least `wanted`, unless the file ends first. They stay valid until
+  /// the next peek.
+  Result<std::string_view> peek(size_t wanted);
+  void skip(size_t bytes);
+
+  const std::filesystem::path& path() const { return path_; }
+  uint64_t offset() const { return offset_; }
+
+  /// How much has been read, from 0 to 1; negative for a pipe.
+  double fraction() const;
+
+ private:
+  std::filesystem::path path_;
+  FileDescriptor file_;
+  uint64_t file_size_ = 0;
+  uint64_t offset_ = 0;
+  std::string buffer_;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+  bool at_end_ = false;
+};
+
+}  // namespace warplens::trace
