@@ -1,3 +1,3 @@
 warplens_library(trace warplens_support deps::zstd deps::xxhash)
+warplens_tests(trace)
 add_subdirectory(read)
-warplens_tests(trace warplens_trace_read)
