@@ -1,2 +1,2 @@
 warplens_library(cubin warplens_support)
-warplens_tests(cubin)
+warplens_tests(cubin warplens_test_cubins)

@@ -11,9 +11,7 @@ namespace warplens::cubin {
 
 /// Named after the EIATTR_ names that cuobjdump prints.
 enum class AttributeId : uint8_t {
-  kMaxThreads = 0x05,
   kParamCbank = 0x0a,
-  kRequiredThreads = 0x10,
   kFrameSize = 0x11,
   kMinStackSize = 0x12,
   kParamInfo = 0x17,

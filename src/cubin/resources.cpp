@@ -13,7 +13,7 @@ constexpr std::string_view kModuleInfo = ".nv.info";
 constexpr unsigned kRegisterShift = 24;
 
 // Past the first limit every parameter is described by kParamInfoV2.
-constexpr uint32_t kClassicParameterBytes = 4096;
+constexpr uint32_t kClassicParameterBytes = 4352;
 constexpr uint32_t kMaxParameterBytes = 32764;
 constexpr uint32_t kMaxBankBytes = 0x8000;
 
@@ -96,9 +96,6 @@ Result<Resources> read_resources(const ElfFile& file, const Attributes& module,
   for (const Attribute& attribute : own) {
     if (describes_parameter(attribute)) ++resources.parameter_count;
     if (attribute.id == AttributeId::kCbankParamSize) resources.parameter_bytes = attribute.value;
-    if (attribute.id == AttributeId::kMaxThreads || attribute.id == AttributeId::kRequiredThreads) {
-      resources.max_threads = attribute.word(0) * attribute.word(1) * attribute.word(2);
-    }
   }
   return resources;
 }
@@ -144,22 +141,29 @@ Status grow_stack(ElfFile& file, const Function& kernel, uint32_t bytes) {
   return {};
 }
 
-Result<uint32_t> append_parameter(ElfFile& file, const Function& kernel, uint32_t bank_offset,
-                                  uint32_t bytes) {
+Result<ParameterPlace> append_parameter(ElfFile& file, const Function& kernel, uint32_t bytes) {
   WL_ASSIGN(const Resources resources, read_resources(file, {}, kernel));
   WL_ASSIGN(Attributes attributes, function_attributes(file, kernel));
   const auto bank = file.find_section(fmt::format(".nv.constant0.{}", kernel.name));
   const auto bank_symbol = bank ? section_symbol(file, *bank) : std::nullopt;
   if (attributes.empty() || !bank || !bank_symbol) return damaged("a kernel has no parameter bank");
 
-  // Something else may follow the parameters, such as the handles of bound textures.
   Bytes content = file.copy(*bank);
+  const auto stated = std::ranges::find(attributes, AttributeId::kParamCbank, &Attribute::id);
+  const auto bank_offset =
+      static_cast<uint32_t>(stated == attributes.end() ? content.size() : stated->word(1) & 0xffff);
+  // Something else may follow the parameters, such as the handles of bound textures.
   if (align_up(content.size(), 4) != align_up(bank_offset + resources.parameter_bytes, 4)) {
     return Error{"the kernel's constant bank holds more than its parameters"};
   }
   const auto offset = static_cast<uint32_t>(align_up(resources.parameter_bytes, 8));
   const uint32_t total = offset + bytes;
-  if (total > kMaxParameterBytes || bank_offset + total > kMaxBankBytes) {
+  const bool has_wide_info =
+      std::ranges::count(attributes, AttributeId::kParamInfoV2, &Attribute::id) > 0;
+  // Before sm_90 a long list starts elsewhere in the bank, so a short one cannot become long.
+  const uint32_t limit =
+      has_wide_info || file.sm() >= 90 ? kMaxParameterBytes : kClassicParameterBytes;
+  if (total > limit || bank_offset + total > kMaxBankBytes) {
     return Error{fmt::format("the kernel's {} bytes of parameters leave no room for one more",
                              resources.parameter_bytes),
                  "pass the largest one through a pointer"};
@@ -170,8 +174,6 @@ Result<uint32_t> append_parameter(ElfFile& file, const Function& kernel, uint32_
   // The compiler lists the last parameter first.
   auto first = std::ranges::find_if(attributes, describes_parameter);
   attributes.insert(first, parameter_info(resources.parameter_count, offset, bytes));
-  const bool has_wide_info =
-      std::ranges::count(attributes, AttributeId::kParamInfoV2, &Attribute::id) > 0;
   if (has_wide_info || total > kClassicParameterBytes) {
     std::ranges::for_each(attributes, widen_parameter_info);
   }
@@ -180,7 +182,7 @@ Result<uint32_t> append_parameter(ElfFile& file, const Function& kernel, uint32_
   put(attributes,
       Attribute::of_words(AttributeId::kParamCbank, {*bank_symbol, bank_offset | total << 16}));
   set_function_attributes(file, kernel, attributes);
-  return offset;
+  return ParameterPlace{offset, bank_offset + offset};
 }
 
 }  // namespace warplens::cubin

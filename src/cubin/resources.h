@@ -10,7 +10,6 @@ namespace warplens::cubin {
 
 struct Resources {
   uint32_t registers = 0;
-  uint32_t max_threads = 1024;  ///< Per block.
   uint32_t parameter_count = 0;
   uint32_t parameter_bytes = 0;
 };
@@ -26,9 +25,12 @@ Result<Resources> read_resources(const ElfFile& file, const Attributes& module,
 Status set_register_count(ElfFile& file, const Function& kernel, uint32_t registers);
 Status grow_stack(ElfFile& file, const Function& kernel, uint32_t bytes);
 
-/// Adds a last parameter, 8-byte aligned, and returns its offset among the parameters, which start
-/// at `bank_offset` in constant bank 0.
-Result<uint32_t> append_parameter(ElfFile& file, const Function& kernel, uint32_t bank_offset,
-                                  uint32_t bytes);
+struct ParameterPlace {
+  uint32_t among_parameters = 0;
+  uint32_t in_bank = 0;  ///< In constant bank 0.
+};
+
+/// Adds a last parameter, 8-byte aligned.
+Result<ParameterPlace> append_parameter(ElfFile& file, const Function& kernel, uint32_t bytes);
 
 }  // namespace warplens::cubin

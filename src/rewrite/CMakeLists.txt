@@ -1,2 +1,2 @@
 warplens_library(rewrite warplens_sass warplens_cubin warplens_trace)
-warplens_tests(rewrite)
+warplens_tests(rewrite warplens_test_cubins)

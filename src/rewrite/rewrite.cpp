@@ -48,23 +48,24 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
 
   trace::KernelInfo info = describe_kernel(code, cubin::LineTable(file, relocations), arch);
   info.modes = plan.modes;
+  WL_ASSIGN(const cubin::ParameterPlace control,
+            cubin::append_parameter(file, entry, sizeof(ControlParameter)));
   Rewritten result{
       .parameter_count = resources.parameter_count,
+      .control_offset = control.among_parameters,
       .key = key_of(info.checksum),
       .reads_user_constants = code.any_instruction([](const sass::Instruction& instruction) {
         return sass::reads_constant_bank(instruction, kUserConstantBank) ||
                sass::calls_through_pointer(instruction);
       }),
   };
-  WL_ASSIGN(result.control_offset,
-            cubin::append_parameter(file, entry, arch.parameter_offset, sizeof(ControlParameter)));
   WL_TRY(claim_scratch(file, entry, scratch));
 
   SitePlanner planner(plan, arch, info.sites, result.sites.probes);
   uint32_t first_opcode_id = 0;
   for (const FunctionCode& function : code.functions) {
     const ProbeContext context{
-        scratch, arch.parameter_offset + result.control_offset,
+        scratch, control.in_bank,
         function.function.is_kernel ? std::nullopt : std::optional(result.key)};
     const auto probes = plan_function(planner, function, first_opcode_id);
     WL_ASSIGN(PatchedCode patched, patch_function(function, probes, context, arch));

@@ -9,19 +9,12 @@ constexpr uint32_t kReservedRegisters = 2;   // The top two of every allocation 
 constexpr uint32_t kFreeRegisterCount = 32;  // An SM holds all its warps at up to this many.
 constexpr uint32_t kFewestRegisters = 24;    // USETMAXREG cannot go lower.
 constexpr uint32_t kMaxRegisterCount = 255;
-constexpr uint32_t kRegistersPerSm = 65536;
 
 Scratch above(uint32_t registers) {
   const auto first = static_cast<uint32_t>(align_up(registers, 4));
   return {.quad = sass::Reg(first),
           .second_quad = sass::Reg(first + 4),
           .register_count = first + 8 + Scratch::kStashWords + kReservedRegisters};
-}
-
-bool block_fits(uint32_t registers, uint32_t threads) {
-  // Each of an SM's four partitions gives its warps registers in steps of eight per lane.
-  return registers <= kMaxRegisterCount &&
-         align_up(registers, 8) * align_up(threads, 128) <= kRegistersPerSm;
 }
 
 Result<Scratch> borrow(const KernelCode& code, uint32_t registers) {
@@ -60,7 +53,8 @@ Result<Scratch> choose_scratch(const KernelCode& code, const cubin::Resources& r
       code.kernel().instructions,
       [&](const auto& instruction) { return sass::loads_stack_pointer(instruction, arch); });
   if (has_stack) return borrow(code, resources.registers);
-  if (may_grow && block_fits(fresh.register_count, resources.max_threads)) return fresh;
+  // Hand-written kernels have no stack. Whether a block still fits is known only at the launch.
+  if (may_grow && fresh.register_count <= kMaxRegisterCount) return fresh;
   return Error{"the kernel has neither a stack pointer nor registers to spare"};
 }
 

@@ -14,7 +14,6 @@ struct Arch {
   std::string_view nvdisasm_name;  ///< The superset that decodes every variant.
   bool verified_on_hardware;
   uint32_t stack_top_offset;  ///< Where constant bank 0 holds the initial stack pointer.
-  uint32_t parameter_offset;  ///< Where it holds the first kernel parameter.
   bool late_fp64;             ///< FP64 arithmetic has no fixed latency.
 
   uint8_t uniform_zero() const { return sm >= 100 ? 255 : 63; }

@@ -70,7 +70,9 @@ extern "C" __global__ void __maxnreg__(255) crowded(volatile float* data) {
 }
 
 extern "C" __global__ void no_parameters() {}
-extern "C" __global__ void full_parameters(Block<1022> block, int* out) { *out = block.words[*out]; }
+extern "C" __global__ void full_parameters(Block<1082> block, int* out) {
+  *out = block.words[*out];
+}
 extern "C" __global__ void large_parameters(Block<3000> block, int* out) {
   *out = block.words[*out];
 }

@@ -1,0 +1,31 @@
+# Cubins of small kernels for every architecture, and the library through which tests read them.
+set(cubins)
+function(test_cubin name source arch)
+  set(cubin ${CMAKE_CURRENT_BINARY_DIR}/${name}.sm_${arch}.cubin)
+  set(input ${CMAKE_CURRENT_SOURCE_DIR}/${source})
+  set(compile ${WARPLENS_NVCC} -w -cubin -gencode=arch=compute_${arch},code=sm_${arch} ${ARGN} ${input})
+  if("-rdc=true" IN_LIST ARGN)
+    set(commands COMMAND ${compile} -o ${cubin}.o.cubin
+                 COMMAND ${WARPLENS_CUDA_ROOT}/bin/nvlink -w -arch=sm_${arch} ${cubin}.o.cubin -o ${cubin})
+  else()
+    set(commands COMMAND ${compile} -o ${cubin})
+  endif()
+  add_custom_command(OUTPUT ${cubin} ${commands} DEPENDS ${input} VERBATIM)
+  set(cubins ${cubins} ${cubin} PARENT_SCOPE)
+endfunction()
+
+foreach(arch 80 86 89 90 100 120)
+  test_cubin(memory memory.cu ${arch} -lineinfo)
+  test_cubin(calls calls.cu ${arch} -lineinfo)
+  test_cubin(calls_linked calls.cu ${arch} -lineinfo -rdc=true)
+endforeach()
+test_cubin(calls_debug calls.cu 90 -G)
+test_cubin(warpgroups warpgroups.cu 90a)
+add_custom_target(test_cubins DEPENDS ${cubins})
+
+add_library(warplens_test_cubins STATIC cubins.cpp)
+add_dependencies(warplens_test_cubins test_cubins)
+target_include_directories(warplens_test_cubins PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_compile_definitions(warplens_test_cubins PRIVATE CUBIN_DIR="${CMAKE_CURRENT_BINARY_DIR}"
+                                                        NVDISASM="${WARPLENS_NVDISASM}")
+target_link_libraries(warplens_test_cubins PUBLIC warplens_sass)
