@@ -8,7 +8,9 @@ add_executable(warplens main.cpp)
 target_link_libraries(warplens PRIVATE warplens_cli CLI11::CLI11)
 # An installed copy needs only glibc from its host; simdjson is bundled in lib/warplens.
 target_link_options(warplens PRIVATE -static-libstdc++ -static-libgcc)
-set_target_properties(warplens PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/warplens")
+# CMake would pad a separate build RPATH with empty entries, which mean the current directory.
+set_target_properties(warplens PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/warplens"
+                                          BUILD_WITH_INSTALL_RPATH ON)
 
 warplens_tests(cli)
 if(TARGET cli_test)

@@ -73,6 +73,8 @@ class NdjsonReader final : public TraceReader {
       line_ = *parsed;
     } else if (!line->terminated && is_cut_off_object(line->text)) {
       cut_ = fmt::format("the file ends inside line {}", lines_.line_number());
+    } else if (line->text.find("}\r{") != std::string_view::npos) {
+      return Error{"lines end in a lone CR", "save the file with LF or CRLF"};
     } else {
       return parsed.error();
     }

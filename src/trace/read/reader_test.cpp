@@ -111,6 +111,7 @@ TEST_F(Reader, DamagedTextGivesTheLineAndTheCause) {
   EXPECT_EQ(second_line(replaced(kRecord, R"(opcode_only")", R"(reg_trace","regs":[[1]])")),
             R"(:2: "regs" must be lists of 32 unsigned 32-bit integers)");
   EXPECT_THAT(second_line(R"({"type":"kernel_metadata"})"), HasSubstr("not the first line"));
+  EXPECT_THAT(error(kRecord + "\r" + kRecord), HasSubstr(":1: lines end in a lone CR"));
   EXPECT_EQ(error(""), " is empty");
   EXPECT_EQ(error("\xff\xfe{"), ":1: the text is UTF-16; save it as UTF-8");
 }
