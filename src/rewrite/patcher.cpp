@@ -56,7 +56,10 @@ class Patcher {
 
   Status patch(const Unit& unit) {
     const bool is_entry = is_kernel_ && unit.start() == CodeOffset{0};
-    if (!is_entry && std::ranges::all_of(unit.probes, &InstructionProbes::empty)) return {};
+    const bool aligns_stack = context_.scratch.borrowed &&
+                              std::ranges::any_of(unit.instructions, sass::computes_stack_pointer);
+    const bool is_probed = !std::ranges::all_of(unit.probes, &InstructionProbes::empty);
+    if (!is_entry && !aligns_stack && !is_probed) return {};
     WL_TRY(check_stash(unit));
 
     code_[sass::index_of(unit.start())] = out_.encoder().branch(unit.start(), out_.here()).word;
@@ -66,6 +69,7 @@ class Patcher {
       if (probes.after && probes.after->needs_stash()) emit_stash(out_, context_, *probes.after);
     }
     for (const Instruction& instruction : unit.instructions) move(instruction);
+    if (aligns_stack) emit_stack_alignment(out_);
     for (const InstructionProbes& probes : unit.probes) {
       if (probes.after) emit_record(out_, context_, *probes.after);
     }

@@ -277,6 +277,11 @@ void emit_stash(Assembler& out, const ProbeContext& context, const Capture& capt
   probe.finish();
 }
 
+void emit_stack_alignment(Assembler& out) {
+  out.drain_program();
+  out.emit(Encoder::bit_and(sass::kStackPointer, sass::kStackPointer, ~7U));
+}
+
 void emit_pc_correction(Assembler& out, const ProbeContext& context, Predicate guard, Reg pair,
                         int32_t bytes) {
   // The program depends on this one, whoever launched it.

@@ -16,6 +16,10 @@ void emit_record(Assembler& out, const ProbeContext& context, const Capture& cap
 /// Goes before an instruction that overwrites something that `capture` needs after it.
 void emit_stash(Assembler& out, const ProbeContext& context, const Capture& capture);
 
+/// Goes after an instruction that computes the stack pointer. alloca subtracts any size first and
+/// aligns second, and a probe in between could not park. Aligning early changes no result.
+void emit_stack_alignment(Assembler& out);
+
 /// Adds `bytes` to a code address that a moved instruction left in `pair`.
 void emit_pc_correction(Assembler& out, const ProbeContext& context, sass::Predicate guard,
                         sass::Reg pair, int32_t bytes);

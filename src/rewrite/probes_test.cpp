@@ -25,8 +25,19 @@ constexpr std::array kProgram = {
     "STS.U16 [R9.X4+UR5+0x20], R10 ;",
     "LDGSTS.E.64.ZFILL [R3], desc[UR4][R4.64+0x100], !P2 ;",
     "LEPC R10 ;",
+    "IADD3 R1, R1, -R0, RZ ;",
 };
-enum Line : uint32_t { kExit, kMultiply, kUniform, kLoad, kAtomic, kStore, kCopy, kReadPc };
+enum Line : uint32_t {
+  kExit,
+  kMultiply,
+  kUniform,
+  kLoad,
+  kAtomic,
+  kStore,
+  kCopy,
+  kReadPc,
+  kAlloca
+};
 
 constexpr uint32_t kControlOffset = 0x400;
 constexpr uint32_t kKey = 0xabcdef01;
@@ -104,7 +115,7 @@ class Probes : public ::testing::TestWithParam<std::tuple<sass::Arch, bool>> {
       pc = warp.step(code_.at(pc / sass::kInstructionBytes));
     }
     EXPECT_TRUE(warp.is_settled());
-    if (line != kReadPc) {
+    if (line != kReadPc && line != kAlloca) {
       EXPECT_TRUE(visible(warp.registers) == visible(expected));
     }
     return drain();
@@ -280,6 +291,12 @@ TEST_P(Probes, CorrectTheAddressThatAMovedInstructionReads) {
   });
   EXPECT_EQ(uint64_t{warp.registers.lanes[11][9]} << 32 | warp.registers.lanes[10][9],
             kFunction + kReadPc * sass::kInstructionBytes);
+}
+
+TEST_P(Probes, CanParkInTheMiddleOfAnAlloca) {
+  run(kAlloca, [](WarpRegisters& registers) { registers.lanes[1][3] -= 13; });
+  EXPECT_EQ(warp.registers.lanes[1][3] & ~15U, (before(1, 3) - 13) & ~15U);
+  EXPECT_EQ(run(kExit).size(), 2);
 }
 
 TEST_P(Probes, WaitForRoomAcrossTheWrapOfPositions) {

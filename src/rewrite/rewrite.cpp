@@ -7,8 +7,6 @@
 namespace warplens::rewrite {
 namespace {
 
-constexpr uint32_t kUserConstantBank = 3;
-
 // An instruction has at most a probe before it and one after.
 static_assert(2 * kMaxInstructions <= size_t{1} << kSiteBits);
 
@@ -54,10 +52,7 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
       .parameter_count = resources.parameter_count,
       .control_offset = control.among_parameters,
       .key = key_of(info.checksum),
-      .reads_user_constants = code.any_instruction([](const sass::Instruction& instruction) {
-        return sass::reads_constant_bank(instruction, kUserConstantBank) ||
-               sass::calls_through_pointer(instruction);
-      }),
+      .reads_user_constants = true,
   };
   WL_TRY(claim_scratch(file, entry, scratch));
 

@@ -63,7 +63,6 @@ class RewriteOn : public ::testing::TestWithParam<sass::Arch> {};
 
 TEST_P(RewriteOn, MovesEveryKindOfControlFlow) {
   const Rewritten rewritten = rewrite_and_check(test_cubin("calls", GetParam()), "calls", kOpcodes);
-  EXPECT_TRUE(rewritten.reads_user_constants);
   EXPECT_THAT(rewritten.sites.kernel->notes, IsEmpty());
   EXPECT_THAT(list_cubin(rewritten.cubin), ::testing::Not(HasSubstr(".nv.capmerc")));
 }
@@ -98,7 +97,6 @@ TEST_P(RewriteOn, ProbesEveryKindOfAccess) {
   for (const char* kernel : {"widths", "copies"}) {
     const Rewritten rewritten = rewrite_and_check(image, kernel, kEveryMode);
     EXPECT_THAT(rewritten.sites.kernel->notes, IsEmpty());
-    EXPECT_FALSE(rewritten.reads_user_constants);
     for (const trace::Site& site : rewritten.sites.kernel->sites) spaces.insert(site.space);
   }
   using enum trace::MemorySpace;

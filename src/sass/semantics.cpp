@@ -162,16 +162,21 @@ RegisterSet held_registers(const Instruction& instruction) {
   return held;
 }
 
-bool reads_constant_bank(const Instruction& instruction, uint32_t bank) {
-  return std::ranges::any_of(instruction.all<Constant>(),
-                             [&](const Constant& constant) { return constant.bank == bank; });
-}
-
 bool loads_stack_pointer(const Instruction& instruction, const Arch& arch) {
   const Constant top{0, static_cast<int32_t>(arch.stack_top_offset)};
   return instruction.operands.size() >= 2 &&
          instruction.operands.front() == Operand(kStackPointer) &&
          instruction.operands.back() == Operand(top);
+}
+
+bool computes_stack_pointer(const Instruction& instruction) {
+  if (instruction.operands.empty() || instruction.operands.front() != Operand(kStackPointer))
+    return false;
+  return std::ranges::any_of(instruction.operands, [](const Operand& operand) {
+    const auto* reg = std::get_if<Reg>(&operand);
+    return reg != nullptr ? *reg != kStackPointer && *reg != kRZ
+                          : std::holds_alternative<UniformReg>(operand);
+  });
 }
 
 bool changes_register_count(const Instruction& instruction) {

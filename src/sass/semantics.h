@@ -48,8 +48,9 @@ bool overwrites_guard(const Instruction& instruction);
 /// What a warpgroup instruction may still be using long after it was issued.
 RegisterSet held_registers(const Instruction& instruction);
 
-bool reads_constant_bank(const Instruction& instruction, uint32_t bank);
 bool loads_stack_pointer(const Instruction& instruction, const Arch& arch);
+/// Whether it sets the stack pointer from a register, as alloca does.
+bool computes_stack_pointer(const Instruction& instruction);
 bool changes_register_count(const Instruction& instruction);
 bool calls_through_pointer(const Instruction& instruction);
 

@@ -33,14 +33,13 @@ def test_device_fault_leaves_its_address_in_an_incomplete_trace(tracer):
 
 @pytest.mark.parametrize("trace_format", product.SUFFIXES)
 def test_killed_program_leaves_an_incomplete_trace(tracer, trace_format):
-    spin_seconds, enough_bytes = 20, 16 << 10
+    spin_seconds, enough_bytes = 20, 256 << 10
     folder = tracer.folder / "killed"
     running = tracer.start(program("spin_hang", spin_seconds), "reg_trace", folder, trace_format)
     deadline = time.monotonic() + spin_seconds
     try:
         while time.monotonic() < deadline:
-            grown = [p for p in product.trace_files(folder) if p.stat().st_size > enough_bytes]
-            if grown and product.summarise(grown[0]).records > 0:
+            if any(path.stat().st_size > enough_bytes for path in product.trace_files(folder)):
                 break
             time.sleep(0.01)
     finally:
