@@ -9,3 +9,21 @@ target_link_options(warplens_injection PRIVATE -static-libstdc++ -static-libgcc
                     LINKER:--version-script=${exports},--exclude-libs,ALL,--gc-sections
                     LINKER:-z,nodelete,-z,defs)
 set_target_properties(warplens_injection PROPERTIES OUTPUT_NAME warplens LINK_DEPENDS ${exports})
+
+warplens_tests(runtime warplens_trace_read)
+if(TARGET runtime_test)
+  add_library(fake_cupti MODULE testing/cupti/fake_cupti.cpp)
+  target_link_libraries(fake_cupti PRIVATE warplens_options)
+  target_include_directories(fake_cupti SYSTEM PRIVATE ${WARPLENS_CUDA_INCLUDE})
+  set_target_properties(fake_cupti PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+  file(GLOB fakes CONFIGURE_DEPENDS testing/*.cpp)
+  target_sources(runtime_test PRIVATE ${fakes})
+  add_dependencies(runtime_test fake_cupti warplens_injection)
+  target_compile_definitions(runtime_test PRIVATE
+                             WARPLENS_FAKE_CUPTI="$<TARGET_FILE:fake_cupti>"
+                             WARPLENS_INJECTION="$<TARGET_FILE:warplens_injection>"
+                             WARPLENS_NM="${CMAKE_NM}" WARPLENS_READELF="${CMAKE_READELF}")
+  # Most mistakes in this folder show as a wait that never ends.
+  set_tests_properties(runtime PROPERTIES TIMEOUT 300)
+endif()

@@ -79,6 +79,7 @@ void CloneStore::prepare_neighbours(const Kernel& kernel, const KernelCatalog& c
 void CloneStore::rewrite(Entry& entry) const {
   if (entry.rewritten) return;
   entry.rewritten = or_error([&]() -> Result<rewrite::Rewritten> {
+    WL_TRY(rewriter_.ready());
     WL_TRY(entry.match);
     return rewriter_.rewrite(entry.match->image->cubin(), entry.name);
   });

@@ -98,10 +98,10 @@ void Runtime::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
 
 void Runtime::on_entry(const Route& route, const CUpti_CallbackData& data) {
   if (!route.on_entry) return;
-  *data.correlationData = 0;
   ApiCall call{const_cast<void*>(data.functionParams), data.context, route.per_thread_default};
   // A handler that throws half-way still has things to undo.
   contain_exceptions([&] { route.on_entry(call); });
+  *data.correlationData = 0;
   if (!call.on_return) return;
   *data.correlationData = reinterpret_cast<uintptr_t>(new OnReturn(std::move(call.on_return)));
 }
