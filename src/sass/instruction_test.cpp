@@ -35,9 +35,10 @@ TEST(ParseInstruction, SplitsGuardModifiersAndOperands) {
   EXPECT_EQ(load.guard, (Predicate{2, true, true}));
   EXPECT_EQ(load.name, "LDG");
   EXPECT_THAT(load.modifiers, ElementsAre("E", "64"));
-  EXPECT_TRUE(load.operands ==
-              (std::vector<Operand>{
-                  Reg{4}, Address{.base = Reg{2}, .descriptor = UniformReg{8}, .offset = -16}}));
+  EXPECT_TRUE(load.operands == (std::vector<Operand>{Reg{4}, Address{.base = Reg{2},
+                                                                     .descriptor = UniformReg{8},
+                                                                     .offset = -16,
+                                                                     .pair_base = true}}));
 }
 
 TEST(NamedRegisters, FollowTheOperandsLeftToRight) {
@@ -52,6 +53,7 @@ TEST(NamedRegisters, FollowTheOperandsLeftToRight) {
       {"STS.128 [R3+UR9+0x10], RZ ;", "R3 R255 R255 R255 R255 UR9"},
       {"LDG.E R0, [R2.U32+UR4] ;", "R0 R2 UR4 UR5"},
       {"LDGSTS.E [R73+0x400], desc[UR6][R20.64] ;", "R73 R20 R21 UR6 UR7"},
+      {"STAS [R4.64], R7 ;", "R4 R5 R7"},
       {"LDSM.16.MT88.2 R4, [R7] ;", "R4 R5 R7"},
       {"HGMMA.64x64x16.F32 R24, gdesc[UR4].tnspB, R24, !UPT, gsb0 ;", "R24 R24 UR4"},
       {"UTMALDG.2D [UR8], [UR14], desc[UR16] ;", "UR8 UR14 UR16 UR17"},
@@ -79,6 +81,7 @@ TEST(MemoryAccess, KnowsSizeDirectionAndData) {
            {"REDG.E.ADD.BF16x8.RN desc[UR4][R2.64], R8 ;", 16, false, Reg{8}},
            {"ATOMG.E.CAS.64.STRONG.GPU PT, R4, [R2], R8, R10 ;", 8, true, Reg{4}},
            {"ATOMS.ADD RZ, [R2], R9 ;", 4, false, Reg{9}},
+           {"ATOMS.CAST.SPIN R4, [R2], R8, R9 ;", 4, false, Reg{9}},
            {"STSM.16.M88.4 [R2], R12 ;", 16, false, Reg{12}},
            {"LDG.E.ENL2.256 R8, R4, desc[UR4][R2.64] ;", 32, true, Reg{8}},
        }) {

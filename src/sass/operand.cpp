@@ -75,6 +75,7 @@ std::optional<Address> parse_sum(std::string_view text, const Arch& arch) {
       address.base = base;
       while (!term.empty()) {
         std::string_view suffix = take_until(term, ".");
+        if (suffix == "64") address.pair_base = true;
         if (suffix == "U32") address.narrow_base = true;
         if (consume(suffix, "X")) address.scale = whole_number(suffix, 10).value_or(1);
       }

@@ -17,6 +17,7 @@ struct Address {
   std::optional<UniformReg> descriptor;
   int32_t offset = 0;
   uint8_t scale = 1;
+  bool pair_base = false;    ///< `.64`. In STAS, the second register addresses an mbarrier.
   bool narrow_base = false;  ///< `.U32`: a 32-bit base inside a 64-bit address.
   bool operator==(const Address&) const = default;
 };

@@ -63,12 +63,17 @@ std::span<const Operand> results(const Instruction& instruction) {
   return {instruction.operands.begin(), address};
 }
 
+/// A spinning compare-and-store returns only whether it succeeded.
+bool returns_data(const Instruction& instruction) {
+  if (access_of(instruction) != Access::kAtomic) return access_of(instruction) == Access::kLoad;
+  return loaded_registers(instruction).any() && !instruction.has_modifier("CAST");
+}
+
 Reg data_register(const Instruction& instruction) {
   const std::vector<Reg> regs = instruction.all<Reg>();
   if (regs.empty()) return kRZ;
-  const bool returns_nothing =
-      access_of(instruction) == Access::kAtomic && loaded_registers(instruction).none();
-  return returns_nothing ? regs.back() : regs.front();
+  return access_of(instruction) == Access::kAtomic && !returns_data(instruction) ? regs.back()
+                                                                                 : regs.front();
 }
 
 }  // namespace
@@ -96,7 +101,8 @@ NamedRegisters named_registers(const Instruction& instruction, const Arch& arch)
       add_uniform(descriptor->reg, descriptor->words);
     } else if (const auto* address = std::get_if<Address>(&operand)) {
       const bool wide = is_wide(instruction, addresses++);
-      if (address->base) add_lanes(*address->base, wide && !address->narrow_base ? 2 : 1);
+      const bool is_pair = address->pair_base || (wide && !address->narrow_base);
+      if (address->base) add_lanes(*address->base, is_pair ? 2 : 1);
       if (address->uniform) add_uniform(*address->uniform, wide ? 2 : 1);
       if (address->descriptor) add_uniform(*address->descriptor, 2);
     }
@@ -118,7 +124,7 @@ std::optional<MemoryAccess> memory_access(const Instruction& instruction) {
     access.operands.push_back({
         .address = addresses[i],
         .wide = is_wide(instruction, i),
-        .is_load = is_source || kind == Access::kLoad || loaded_registers(instruction).any(),
+        .is_load = is_source || returns_data(instruction),
         .fill_mask = is_source && instruction.has_modifier("ZFILL") ? access.bytes - 1 : 0,
     });
   }
