@@ -170,6 +170,7 @@ void Channel::close_at_exit(const ExitPatience& patience) {
     if (now - last_active >= patience.while_silent || now - start >= patience.in_total) break;
   }
   close("the program exited before the kernel ended");
+  drain_->stop_listening();  // A destructor may yet launch a patched graph.
 }
 
 }  // namespace warplens::runtime

@@ -244,6 +244,23 @@ void Drain::finish(const Submission& submission, size_t index, const std::string
   contain_exceptions([&] { member.trace->finish(outcome); });
 }
 
+void Drain::salvage_rings() {
+  Sorter sorter(tags_);
+  for (Ring& ring : rings_) {
+    sorter.start();
+    ring.reader.salvage([&](const rewrite::RecordHeader& header, const uint32_t* payload) {
+      return sorter.add(header, payload) == Sorter::Verdict::kAdded;
+    });
+    sorter.reserve();
+    sorter.write();
+  }
+  stop_listening();
+}
+
+void Drain::stop_listening() {
+  for (Ring& ring : rings_) ring.reader.stop_listening();
+}
+
 void Drain::close(const std::string& reason) {
   const std::lock_guard closing(close_mutex_);
   std::unique_lock lock(mutex_);
@@ -261,18 +278,7 @@ void Drain::close(const std::string& reason) {
     const bool whole = flight->submission->left_the_gpu();
     for (size_t i = 0; i < flight->unfinished; ++i) jobs.emplace_back(FinishJob{flight, i}, whole);
   }
-  Sorter sorter(tags_);
-  for (Ring& ring : rings_) {
-    if (!jobs.empty()) {
-      sorter.start();
-      ring.reader.salvage([&](const rewrite::RecordHeader& header, const uint32_t* payload) {
-        return sorter.add(header, payload) == Sorter::Verdict::kAdded;
-      });
-      sorter.reserve();
-      sorter.write();
-    }
-    ring.reader.stop_listening();
-  }
+  if (!jobs.empty()) salvage_rings();
   progress_.reset();
   for (const auto& [job, whole] : jobs) {
     finish(*job.flight->submission, job.member, whole ? "" : reason);

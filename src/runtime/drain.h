@@ -56,8 +56,11 @@ class Drain {
   void never_sleep();
 
   /// Stops the threads and saves what the rings hold. Launches that the GPU has not finished end
-  /// as incomplete, for this reason. The rings are not touched afterwards.
+  /// as incomplete, for this reason.
   void close(const std::string& reason);
+
+  /// After close(): lets kernels run on without anyone to empty the rings.
+  void stop_listening();
 
  private:
   struct Ring {
@@ -88,6 +91,7 @@ class Drain {
   void finish_next(std::unique_lock<std::mutex>& lock);
   void finish(const Submission& submission, size_t member, const std::string& cut_short);
   void end_flight(std::list<Flight>::iterator flight);
+  void salvage_rings();
   void stop_threads();
 
   const uint32_t ring_bytes_;
