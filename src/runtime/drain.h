@@ -89,7 +89,7 @@ class Drain {
   bool drain_a_ring(size_t& next_ring, bool hurry, Sorter& sorter);
   bool is_worth_taking(Ring& ring, bool hurry) const;
   void finish_next(std::unique_lock<std::mutex>& lock);
-  void finish(const Submission& submission, size_t member, const std::string& cut_short);
+  void finish(const Submission& submission, size_t index, const std::string& cut_short);
   void end_flight(std::list<Flight>::iterator flight);
   void salvage_rings();
   void stop_threads();

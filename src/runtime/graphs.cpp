@@ -10,10 +10,10 @@ static_assert(offsetof(CUDA_KERNEL_NODE_PARAMS, kern) == sizeof(CUDA_KERNEL_NODE
 static_assert(sizeof(CUDA_KERNEL_NODE_PARAMS) == sizeof(CUDA_KERNEL_NODE_PARAMS_v3));
 
 /// Returns an edit that is concluded when the call returns.
-std::shared_ptr<GraphExec::Edit> edit_during(ApiCall& call, std::shared_ptr<GraphExec> exec,
+std::shared_ptr<GraphExec::Edit> edit_during(ApiCall& call, const std::shared_ptr<GraphExec>& exec,
                                              std::shared_ptr<const void> kept_alive = nullptr) {
   auto edit = std::make_shared<GraphExec::Edit>();
-  call.on_return = [exec, edit, kept_alive](CUresult status) {
+  call.on_return = [exec, edit, kept = std::move(kept_alive)](CUresult status) {
     exec->conclude(*edit, status == CUDA_SUCCESS);
   };
   return edit;

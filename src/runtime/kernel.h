@@ -26,7 +26,7 @@ struct Kernel {
   bool matches_filter = false;
   Interest interest = Interest::kLogOnly;
 
-  auto operator<=>(const Kernel&) const = default;
+  auto operator<=>(const Kernel&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct LaunchConfig {
