@@ -41,7 +41,7 @@ TEST_P(CubinOn, SummaryListsKernelsAndVariables) {
   const Bytes cubin = test_cubin("calls", GetParam());
   const ModuleSummary summary = must(summarize(cubin));
   EXPECT_EQ(summary.sm, GetParam().sm);
-  EXPECT_EQ(summary.kernels.size(), 3);
+  EXPECT_EQ(summary.kernels.size(), 4);
   EXPECT_EQ(kernel_of(cubin, "calls").parameter_count, 2);
   EXPECT_EQ(kernel_of(cubin, "calls").parameter_bytes, 9);
   std::vector<std::string> variables;
@@ -50,8 +50,8 @@ TEST_P(CubinOn, SummaryListsKernelsAndVariables) {
                         (variable.kind == Variable::Kind::kConstant ? " constant" : "") +
                         (variable.is_literal ? " literal" : ""));
   }
-  EXPECT_THAT(variables,
-              UnorderedElementsAre("weights constant", "offset", "counters", "$str literal"));
+  EXPECT_THAT(variables, UnorderedElementsAre("weights constant", "offset", "counters",
+                                              "remembered", "$str literal"));
 }
 
 TEST_P(CubinOn, AnUnchangedFileKeepsEveryByte) {
@@ -72,6 +72,14 @@ TEST_P(CubinOn, BindingWritesTheAddressAndDropsItsRelocations) {
                                  HasSubstr("0x7f1234567800"),
                                  ::testing::AllOf(HasSubstr("0x34567800"), HasSubstr("0x7f12"))));
   }
+}
+
+TEST_P(CubinOn, BoundVariablesTakeNoMemory) {
+  const Bytes bound =
+      must(bind_variables(test_cubin("memory", GetParam()), {{"large_array", 0x1000}}));
+  const ElfFile file = must(ElfFile::parse(bound));
+  EXPECT_LT(file.sections()[file.find_section(".nv.global").value()].header.sh_size, 100);
+  EXPECT_LT(must(summarize(bound)).variables.at(0).size, 100);
 }
 
 TEST_P(CubinOn, AParameterCanFollowAnyList) {

@@ -147,11 +147,25 @@ void ElfFile::set_section_info(SectionIndex section, uint32_t info) {
 }
 
 void ElfFile::set_symbol_size(SymbolIndex symbol, uint64_t size) {
-  Elf64_Sym& entry = symbols_.at(symbol).entry;
-  entry.st_size = size;
-  Bytes table = copy(symbol_table_);
-  store(table, symbol * sizeof entry, entry);
-  replace(symbol_table_, std::move(table));
+  symbols_.at(symbol).entry.st_size = size;
+  write_symbol(symbol);
+}
+
+void ElfFile::write_symbol(SymbolIndex symbol) {
+  if (!replaced_.contains(symbol_table_)) replace(symbol_table_, copy(symbol_table_));
+  store(replaced_[symbol_table_], symbol * sizeof(Elf64_Sym), symbols_[symbol].entry);
+}
+
+void ElfFile::collapse(SectionIndex section, uint64_t size) {
+  ensure(content(section).empty(), "only uninitialised data collapses");
+  sections_[section].header.sh_size = size;
+  for (SymbolIndex i = 0; i < symbols_.size(); ++i) {
+    Elf64_Sym& entry = symbols_[i].entry;
+    if (entry.st_shndx != section) continue;
+    entry.st_value = 0;
+    entry.st_size = std::min(entry.st_size, size);
+    write_symbol(i);
+  }
 }
 
 void ElfFile::remove(SectionIndex section) {

@@ -56,6 +56,8 @@ class ElfFile {
   void replace(SectionIndex section, Bytes content);
   void set_section_info(SectionIndex section, uint32_t info);
   void set_symbol_size(SymbolIndex symbol, uint64_t size);
+  /// For a section that takes no room in the file. Its symbols all come to name the same bytes.
+  void collapse(SectionIndex section, uint64_t size);
   /// Leaves an empty header behind, so that the other sections keep their numbers.
   void remove(SectionIndex section);
 
@@ -64,6 +66,7 @@ class ElfFile {
  private:
   Status read_sections();
   Status read_symbols();
+  void write_symbol(SymbolIndex symbol);
   Result<std::string_view> string_at(SectionIndex table, uint32_t offset) const;
 
   ByteView image_;

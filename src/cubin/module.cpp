@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "cubin/relocations.h"
 #include "cubin/resources.h"
 
@@ -58,6 +60,20 @@ Status apply(Bytes& content, const Relocation& relocation, bool has_addend, uint
   }
 }
 
+/// Otherwise every clone of a module would allocate its large arrays again.
+void drop_bound_storage(ElfFile& file, const std::map<std::string, uint64_t>& addresses) {
+  constexpr uint64_t kPlaceholderBytes = 16;
+  const auto section = file.find_section(".nv.global");
+  if (!section || !file.content(*section).empty()) return;
+  const bool is_needed = std::ranges::any_of(file.symbols(), [&](const Symbol& symbol) {
+    return symbol.section() == *section && variable_kind(file, symbol) &&
+           !addresses.contains(std::string(symbol.name));
+  });
+  if (!is_needed && file.sections()[*section].header.sh_size > kPlaceholderBytes) {
+    file.collapse(*section, kPlaceholderBytes);
+  }
+}
+
 }  // namespace
 
 Result<ModuleSummary> summarize(ByteView cubin) {
@@ -102,6 +118,7 @@ Result<Bytes> bind_variables(ByteView cubin, const std::map<std::string, uint64_
     file.replace(table.target, std::move(content));
     write_relocations(file, table);
   }
+  drop_bound_storage(file, addresses);
   return file.serialize();
 }
 

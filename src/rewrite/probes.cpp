@@ -268,7 +268,8 @@ void emit_record(Assembler& out, const ProbeContext& context, const Capture& cap
 }
 
 void emit_stash(Assembler& out, const ProbeContext& context, const Capture& capture) {
-  ensure(capture.stashed.size() <= kStashedPredicates, "an address has at most two words");
+  ensure(capture.stashed.size() <= kStashedPredicates,
+         "an instruction overwrites at most two sources");
   ProbeBuilder probe(out, context);
   for (unsigned word = 0; word < capture.stashed.size(); ++word) {
     probe.write_stash(word, probe.read_program(capture.stashed[word], probe.single));

@@ -26,6 +26,8 @@ constexpr std::array kProgram = {
     "LDGSTS.E.64.ZFILL [R3], desc[UR4][R4.64+0x100], !P2 ;",
     "LEPC R10 ;",
     "IADD3 R1, R1, -R0, RZ ;",
+    "ATOMS.CAST.SPIN R5, [R6], R4, R5 ;",
+    "ATOMS.POPC.INC.32 RZ, [R6+UR4] ;",
 };
 enum Line : uint32_t {
   kExit,
@@ -36,7 +38,9 @@ enum Line : uint32_t {
   kStore,
   kCopy,
   kReadPc,
-  kAlloca
+  kAlloca,
+  kCompareAndStore,
+  kIncrement
 };
 
 constexpr uint32_t kControlOffset = 0x400;
@@ -255,6 +259,13 @@ TEST_P(Probes, KeepTheGuardThatAnAtomicOverwrites) {
   EXPECT_EQ(record.address(1),
             (uint64_t{initial.uniform[9]} << 32 | initial.uniform[8]) + before(2, 1));
   EXPECT_EQ(record.address(3), 0);
+}
+
+TEST_P(Probes, GiveTheOperandOfAnAtomicThatReturnsNoValue) {
+  const Record tried =
+      run(kCompareAndStore, [](WarpRegisters& registers) { registers.lanes[5].fill(1); }).at(3);
+  EXPECT_EQ(tried.at(2, 7), before(5, 7));
+  EXPECT_EQ(run(kIncrement).at(3).at(2, 7), 1);
 }
 
 TEST_P(Probes, ScaleSharedAddressesAndTrimNarrowValues) {

@@ -1,5 +1,6 @@
 #include "rewrite/rewrite.h"
 
+#include "rewrite/function_pointers.h"
 #include "rewrite/kernel_info.h"
 #include "rewrite/patcher.h"
 #include "sass/relocate.h"
@@ -42,6 +43,7 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
   WL_ASSIGN(const cubin::Resources resources, cubin::read_resources(file, attributes, entry));
   WL_ASSIGN(const KernelCode code, disassemble_kernel(file, cubin::CallGraph(file, relocations),
                                                       entry, arch, disassembler));
+  WL_TRY(check_function_pointers(code, file, relocations));
   WL_ASSIGN(const Scratch scratch, choose_scratch(code, resources, arch));
 
   trace::KernelInfo info = describe_kernel(code, cubin::LineTable(file, relocations), arch);
@@ -52,7 +54,6 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
       .parameter_count = resources.parameter_count,
       .control_offset = control.among_parameters,
       .key = key_of(info.checksum),
-      .reads_user_constants = true,
   };
   WL_TRY(claim_scratch(file, entry, scratch));
 

@@ -20,10 +20,9 @@ struct Rewritten {
   /// any process. Its other kernels must not be launched.
   Bytes cubin;
   SiteTable sites;
-  uint32_t parameter_count = 0;       ///< Of the original; the ControlParameter is the next one.
-  uint32_t control_offset = 0;        ///< Of the ControlParameter, in the packed parameter buffer.
-  uint32_t key = 0;                   ///< For ControlParameter::key.
-  bool reads_user_constants = false;  ///< Whether `__constant__` data must be kept in step.
+  uint32_t parameter_count = 0;  ///< Of the original; the ControlParameter is the next one.
+  uint32_t control_offset = 0;   ///< Of the ControlParameter, in the packed parameter buffer.
+  uint32_t key = 0;              ///< For ControlParameter::key.
 };
 
 /// The error says why the kernel has to run natively.

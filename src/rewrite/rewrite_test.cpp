@@ -116,7 +116,13 @@ TEST_P(RewriteOn, SmallKernelsGetRegistersAndFullOnesGetStack) {
   EXPECT_EQ(stack(full, "crowded"), stack(image, "crowded") + 48);
 }
 
+TEST_P(RewriteOn, LeavesAKernelThatComparesFunctionPointers) {
+  EXPECT_THAT(refusal(test_cubin("calls_linked", GetParam()), "compares_pointers"),
+              HasSubstr("compares a function's address"));
+}
+
 TEST(Rewrite, HandlesADebugBuild) {
+  EXPECT_THAT(refusal(test_cubin("calls_debug", "90"), "compares_pointers"), HasSubstr("compares"));
   const Rewritten rewritten =
       rewrite_and_check(test_cubin("calls_debug", "90"), "other", kEveryMode);
   const trace::KernelInfo& kernel = *rewritten.sites.kernel;

@@ -72,15 +72,13 @@ class SitePlanner::Probe {
       record.access_size = access.bytes;
       record.is_load = operand.is_load;
       RecordRecipe recipe{.address = address_recipe(operand)};
-      const bool is_copy = access.kind == sass::Access::kCopy;
-      if (is_copy) {
+      if (access.kind == sass::Access::kCopy) {
         capture_.copy_source = access.operands.back();
         capture_.copy_enabled = access.source_enabled;
         recipe.value_source = address_recipe(capture_.copy_source);
       }
       for (unsigned word = 0; word < record.value_words(); ++word) {
-        recipe.lanes.push_back(is_copy ? slot_of(capture_.lanes, LaneValue{CopiedWord{word}})
-                                       : lane_slot(access.data + word));
+        recipe.lanes.push_back(value_slot(access, word));
       }
       add(std::move(record), std::move(recipe));
     }
@@ -119,12 +117,19 @@ class SitePlanner::Probe {
     return slot_of(capture_.uniform, sass::UniformReg(index));
   }
 
-  /// An address is always the one that the instruction used, even if it then loaded over it.
-  Slot address_slot(sass::Reg reg) {
+  /// The value that the instruction read, even if it then wrote its result over it.
+  Slot source_slot(sass::Reg reg) {
     const bool lost = common_.ipoint == trace::Ipoint::kAfter &&
                       sass::loaded_registers(instruction_).test(sass::number(reg));
     if (!lost) return lane_slot(reg);
     return slot_of(capture_.lanes, LaneValue{Stashed{slot_of(capture_.stashed, reg)}});
+  }
+
+  Slot value_slot(const sass::MemoryAccess& access, unsigned word) {
+    if (access.kind == sass::Access::kCopy)
+      return slot_of(capture_.lanes, LaneValue{CopiedWord{word}});
+    if (access.operands.front().is_load) return lane_slot(access.data + word);
+    return access.adds_one ? kOneSlot : source_slot(access.data + word);
   }
 
   AddressRecipe address_recipe(const sass::MemoryOperand& operand) {
@@ -134,8 +139,8 @@ class SitePlanner::Probe {
                          .wide = operand.wide,
                          .fill_mask = operand.fill_mask};
     if (address.base) {
-      recipe.low = address_slot(*address.base);
-      if (operand.has_wide_base()) recipe.high = address_slot(*address.base + 1);
+      recipe.low = source_slot(*address.base);
+      if (operand.has_wide_base()) recipe.high = source_slot(*address.base + 1);
     }
     if (address.uniform) {
       recipe.uniform_low = uniform_slot(*address.uniform, 0);

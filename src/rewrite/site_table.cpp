@@ -9,12 +9,18 @@ using trace::kLanes;
 
 constexpr uint32_t kAllLanes = 0xffffffff;
 constexpr std::array<uint32_t, kLanes> kZeros{};
+constexpr auto kOnes = [] {
+  std::array<uint32_t, kLanes> ones{};
+  ones.fill(1);
+  return ones;
+}();
 
 class Payload {
  public:
   Payload(const uint32_t* words, const ProbeSite& probe) : words_(words), probe_(probe) {}
 
   const uint32_t* lanes(Slot slot) const {
+    if (slot == kOneSlot) return kOnes.data();
     return slot == kZeroSlot ? kZeros.data() : words_ + size_t{slot} * kLanes;
   }
   uint32_t uniform(Slot slot) const {

@@ -17,6 +17,8 @@ using Slot = uint16_t;
 
 /// Stands for RZ, URZ and absent parts, which are not captured.
 inline constexpr Slot kZeroSlot = 0xffff;
+/// Stands for the value of an increment.
+inline constexpr Slot kOneSlot = 0xfffe;
 
 /// address = (high:low) * scale + (uniform_high:uniform_low) + offset
 struct AddressRecipe {

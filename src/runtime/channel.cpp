@@ -155,7 +155,7 @@ bool Channel::wait_for_launches(std::chrono::milliseconds patience) {
   return true;
 }
 
-void Channel::close_at_exit(const ExitPatience& patience) {
+void Channel::wait_while_active(const ExitPatience& patience) {
   const Drain::Submissions launches = drain_->in_flight();
   const auto start = Drain::Clock::now();
   auto last_active = start;
@@ -169,7 +169,6 @@ void Channel::close_at_exit(const ExitPatience& patience) {
     }
     if (now - last_active >= patience.while_silent || now - start >= patience.in_total) break;
   }
-  close("the program exited before the kernel ended");
   drain_->stop_listening();  // A destructor may yet launch a patched graph.
 }
 

@@ -72,7 +72,7 @@ Result<std::shared_ptr<Clone>> Clone::load(const Driver& driver, const Rewriter&
   WL_TRY(WL_CUDA(driver, cuModuleGetFunction, &clone->function_, module, source.name.c_str()));
   WL_TRY(WL_CUDA(driver, cuFuncLoad, clone->function_));
   WL_TRY(clone->read_layout(source.rewritten));
-  if (source.rewritten.reads_user_constants) WL_TRY(clone->find_constants(source));
+  WL_TRY(clone->find_constants(source));
   return clone;
 }
 
@@ -94,10 +94,10 @@ Status Clone::read_layout(const rewrite::Rewritten& rewritten) {
 Status Clone::find_constants(const Source& source) {
   std::vector<ConstantCopy> copies;
   for (const cubin::Variable& variable : source.summary.variables) {
-    if (variable.kind != cubin::Variable::Kind::kConstant || variable.is_literal) continue;
+    if (variable.kind != cubin::Variable::Kind::kConstant) continue;
     WL_ASSIGN(const CUdeviceptr from, address_of(driver_, source.original, variable));
     WL_ASSIGN(const CUdeviceptr to, address_of(driver_, module_, variable));
-    if (variable.size > 0) copies.push_back({to, from, variable.size});
+    if (variable.size > 0 && from != 0 && to != 0) copies.push_back({to, from, variable.size});
   }
   std::ranges::sort(copies, {}, &ConstantCopy::from);
   for (const ConstantCopy& copy : copies) {

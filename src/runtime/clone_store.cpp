@@ -58,7 +58,10 @@ void CloneStore::prepare_neighbours(const Kernel& kernel, const KernelCatalog& c
   if (kernel.interest == Interest::kTrace) entry_for(kernel);  // Pairs the module if need be.
   const std::shared_ptr<const Image> image = modules_.find_paired(kernel.module);
   if (!image || !is_small(*image, rewriter_)) return;
-  if (const std::lock_guard lock(mutex_); !images_visited_.insert(image->id()).second) return;
+  if (const std::lock_guard lock(mutex_);
+      !images_visited_.emplace(kernel.context, image->id()).second) {
+    return;
+  }
 
   std::vector<std::shared_ptr<Entry>> selected;
   for (const cubin::KernelSummary& neighbour : image->summary(rewriter_)->kernels) {
@@ -66,6 +69,7 @@ void CloneStore::prepare_neighbours(const Kernel& kernel, const KernelCatalog& c
     selected.push_back(entry_for(kernel, neighbour.name, ModuleRegistry::Match{image}));
   }
   std::vector<std::jthread> rewriters;
+  rewriters.reserve(selected.size());
   for (const auto& entry : selected) {
     rewriters.push_back(start_thread("warplens-sass", [this, entry] {
       const std::lock_guard lock(entry->mutex);
@@ -143,11 +147,12 @@ void CloneStore::add_empty_sites(const Entry& entry, Preparation& preparation) c
       rewrite::SiteTable{std::make_shared<trace::KernelInfo>(std::move(info))});
 }
 
-void CloneStore::forget_image(uint32_t id) {
+void CloneStore::forget_image(CUcontext context, uint32_t id) {
   const std::lock_guard lock(mutex_);
-  images_visited_.erase(id);
+  images_visited_.erase({context, id});
   // An entry that is not sure of its image may be the one that is going.
-  std::erase_if(entries_, [id](const auto& item) {
+  std::erase_if(entries_, [&](const auto& item) {
+    if (item.second->context != context) return false;
     const Result<ModuleRegistry::Match>& match = item.second->match;
     return !match.ok() || match->is_twin || match->image->id() == id;
   });
@@ -156,6 +161,7 @@ void CloneStore::forget_image(uint32_t id) {
 void CloneStore::forget_context(CUcontext context) {
   const std::lock_guard lock(mutex_);
   std::erase_if(entries_, [context](const auto& item) { return item.second->context == context; });
+  std::erase_if(images_visited_, [context](const auto& item) { return item.first == context; });
   retired_.erase(context);
 }
 

@@ -46,7 +46,7 @@ class CloneStore {
   void prepare_neighbours(const Kernel& kernel, const KernelCatalog& catalog);
 
   /// These two are called under the driver's lock, and so never call the driver.
-  void forget_image(uint32_t id);
+  void forget_image(CUcontext context, uint32_t id);
   void forget_context(CUcontext context);
 
  private:
@@ -79,7 +79,7 @@ class CloneStore {
   std::mutex mutex_;
   std::map<std::pair<CUmodule, std::string>, std::shared_ptr<Entry>> entries_;
   std::map<CUcontext, std::shared_ptr<RetiredModules>> retired_;
-  std::set<uint32_t> images_visited_;
+  std::set<std::pair<CUcontext, uint32_t>> images_visited_;
 };
 
 }  // namespace warplens::runtime

@@ -40,8 +40,8 @@ Result<Subscription> Subscription::open(std::span<const std::filesystem::path> c
                "suits the driver"};
 }
 
-void Subscription::enable(CUpti_CallbackDomain domain, CUpti_CallbackId id) const {
-  enable_(1, subscriber_, domain, id);
+void Subscription::enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) const {
+  enable_(on ? 1 : 0, subscriber_, domain, id);
 }
 
 }  // namespace warplens::runtime

@@ -17,7 +17,7 @@ class Subscription {
                                    CUpti_CallbackFunc callback);
 
   /// Does nothing if this CUPTI is too old to know the callback.
-  void enable(CUpti_CallbackDomain domain, CUpti_CallbackId id) const;
+  void enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) const;
 
   const std::filesystem::path& library() const { return library_; }
 

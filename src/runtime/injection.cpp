@@ -14,8 +14,8 @@ namespace {
 /// Never destroyed: the program can call CUDA from its last destructor.
 std::atomic<Runtime*> the_runtime = nullptr;
 
-void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                          const void* data) {
+[[gnu::hot]] void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                       const void* data) {
   if (Runtime* runtime = the_runtime.load(std::memory_order_acquire)) {
     runtime->on_callback(domain, id, data);
   }
@@ -32,8 +32,8 @@ void in_forked_child() { the_runtime = nullptr; }
 
 Status inject(Environment environment, std::span<const std::filesystem::path> cupti_libraries) {
   WL_ASSIGN(const Subscription subscription, Subscription::open(cupti_libraries, on_callback));
-  const auto enable = [subscription](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-    subscription.enable(domain, id);
+  const auto enable = [subscription](CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) {
+    subscription.enable(domain, id, on);
   };
   WL_ASSIGN(auto runtime, Runtime::create(std::move(environment), enable));
   // CUPTI does not tell its subscriber of those that it turns away, so this is all we can say.

@@ -22,8 +22,10 @@ class InjectionDeathTest : public ::testing::Test {
  protected:
   /// Prints the error, as the library's entry point does.
   void inject_through(const std::vector<std::filesystem::path>& libraries) {
-    fake_cupti_variable<void (*)(CUpti_CallbackDomain, CUpti_CallbackId)>("fake_on_enable") =
-        [](CUpti_CallbackDomain domain, CUpti_CallbackId id) { Cuda::get().enable(domain, id); };
+    fake_cupti_variable<void (*)(CUpti_CallbackDomain, CUpti_CallbackId, bool)>("fake_on_enable") =
+        [](CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) {
+          Cuda::get().enable(domain, id, on);
+        };
     cuda_.emplace().subscribe(
         [](CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
           fake_cupti_variable<CUpti_CallbackFunc>("fake_subscriber")(nullptr, domain, id, data);

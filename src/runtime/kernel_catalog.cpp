@@ -40,7 +40,7 @@ KernelCatalog::KernelCatalog(const Driver& driver, const trace::Settings& settin
   forget_handles();
 }
 
-const Kernel* KernelCatalog::known(CUcontext context, CUfunction handle) {
+[[gnu::hot]] const Kernel* KernelCatalog::known(CUcontext context, CUfunction handle) {
   RecentHandle& recent = recent_slot(handle);
   const uint64_t epoch = current_epoch.load(std::memory_order_acquire);
   if (recent.epoch == epoch && recent.handle == handle && recent.context == context) {

@@ -98,8 +98,9 @@ void handle_interesting(Tracer& tracer, ApiCall& call, Launch& launch) {
   selected->plan.native_reason = redirected.ok() ? "" : redirected.error().message();
 }
 
-/// Up to the log line, this is all that an unselected launch costs.
-void handle(Tracer& tracer, ApiCall& call, Launch launch) {
+/// Up to the log line, this is all that an unselected launch costs. The cost is mostly cache
+/// and TLB misses, so the functions on this path are marked hot, which puts them side by side.
+[[gnu::hot]] void handle(Tracer& tracer, ApiCall& call, Launch launch) {
   if (tracer.is_capturing(call.explicit_stream(launch.stream))) return;
   const Kernel* kernel = tracer.catalog().known(call.context, launch.function);
   if (kernel && kernel->interest == Interest::kLogOnly) {
@@ -144,13 +145,13 @@ void run_legacy(Tracer& tracer, ApiCall& call, CUfunction function, int width, i
 
 }  // namespace
 
-void on_launch_kernel(Tracer& tracer, ApiCall& call) {
+[[gnu::hot]] void on_launch_kernel(Tracer& tracer, ApiCall& call) {
   auto& params = call.as<cuLaunchKernel_params>();
   handle(tracer, call,
          {config_of(params), params.hStream, params.f, params.kernelParams, params.extra});
 }
 
-void on_launch_kernel_ex(Tracer& tracer, ApiCall& call) {
+[[gnu::hot]] void on_launch_kernel_ex(Tracer& tracer, ApiCall& call) {
   auto& params = call.as<cuLaunchKernelEx_params>();
   if (!params.config || (!params.config->attrs && params.config->numAttrs > 0)) return;
   LaunchConfig config = config_of(*params.config);

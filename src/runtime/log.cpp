@@ -21,6 +21,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kPrefix = "warplens: ";
 constexpr auto kFlushInterval = std::chrono::milliseconds(20);
 constexpr size_t kMaxQueuedLines = 1 << 16;
+constexpr size_t kCacheLineBytes = 64;
 constexpr size_t kWriteBytes = 1 << 18;
 
 std::string local_time() {
@@ -139,9 +140,12 @@ void Log::write_message(std::string_view text) {
   write_text(main_, fmt::format("{}{}\n", kPrefix, text));
 }
 
-void Log::launch(const LaunchLine& line) {
+[[gnu::hot]] void Log::launch(const LaunchLine& line) {
   std::unique_lock lock(queue_mutex_);
   queue_.push_back(line);
+  // The writer's core had this memory last, and the next launch should not wait for it.
+  const char* next = reinterpret_cast<const char*>(queue_.data() + queue_.size());
+  for (size_t at = 0; at <= sizeof line; at += kCacheLineBytes) __builtin_prefetch(next + at, 1);
   if (std::exchange(writer_asleep_, false)) queued_.notify_one();
   if (!stopped_ && queue_.size() < kMaxQueuedLines) return;
   lock.unlock();

@@ -40,9 +40,11 @@ void ModuleRegistry::add(CUcontext context, uint32_t id, ByteView cubin) {
   entries_.emplace(Moment{loads_++}, std::move(entry));
 }
 
-void ModuleRegistry::remove(uint32_t id) {
+void ModuleRegistry::remove(CUcontext context, uint32_t id) {
   const std::lock_guard lock(mutex_);
-  std::erase_if(entries_, [id](const auto& item) { return item.second.image->id() == id; });
+  std::erase_if(entries_, [&](const auto& item) {
+    return item.second.context == context && item.second.image->id() == id;
+  });
 }
 
 void ModuleRegistry::remove_context(CUcontext context) {
@@ -50,12 +52,8 @@ void ModuleRegistry::remove_context(CUcontext context) {
   std::erase_if(entries_, [context](const auto& item) { return item.second.context == context; });
 }
 
-ModuleRegistry::Moment ModuleRegistry::now() const {
-  const std::lock_guard lock(mutex_);
-  return Moment{loads_};
-}
-
 bool ModuleRegistry::loaded_since(Moment start) const {
+  if (now() == start) return false;
   const std::lock_guard lock(mutex_);
   return std::any_of(entries_.lower_bound(start), entries_.end(), [](const auto& item) {
     return item.second.loader == std::this_thread::get_id();

@@ -3,6 +3,7 @@
 // shows many inside one call; those are told apart by what the driver says of the function.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -53,12 +54,13 @@ class ModuleRegistry {
   ModuleRegistry(const Driver& driver, const Rewriter& rewriter)
       : driver_(driver), rewriter_(rewriter) {}
 
-  /// These three are called under the driver's lock, and so never call the driver.
+  /// These three are called under the driver's lock, and so never call the driver. A library's
+  /// modules have the same id in every context.
   void add(CUcontext context, uint32_t id, ByteView cubin);
-  void remove(uint32_t id);
+  void remove(CUcontext context, uint32_t id);
   void remove_context(CUcontext context);
 
-  Moment now() const;
+  Moment now() const { return Moment{loads_.load()}; }
 
   /// Whether this thread has loaded a cubin since `start`.
   bool loaded_since(Moment start) const;
@@ -93,7 +95,8 @@ class ModuleRegistry {
   const Rewriter& rewriter_;
   mutable std::mutex mutex_;
   std::map<Moment, Entry> entries_;
-  uint64_t loads_ = 0;
+  /// Read with no lock, because cuBLAS asks for its function before every launch.
+  std::atomic<uint64_t> loads_ = 0;
 };
 
 }  // namespace warplens::runtime

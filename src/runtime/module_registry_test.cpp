@@ -25,6 +25,7 @@ class Modules : public RuntimeTest {
     cuda_.loads_eagerly = true;
     Cuda::make_current(nullptr);
     std::vector<CUfunction> kernels;
+    kernels.reserve(texts.size());
     for (const std::string& text : texts) kernels.push_back(library_kernel(text));
     Cuda::make_current(cuda_.create_context());
     return kernels;
@@ -52,6 +53,16 @@ TEST_F(Modules, LazyLoadsArePairedWhoeverCausesThem) {
   expect_traced_as(library_kernel("kernel k 16 variant 3"), 3);
   expect_traced_as(asked_first, 1);
   expect_traced_as(asked_second, 2);
+}
+
+TEST_F(Modules, PairingResumesAfterManyIdleLookups) {
+  start();
+  const CUfunction busy = library_kernel("kernel k 16 variant 1");
+  for (int i = 0; i < 2000; ++i) get_function(busy);
+  const CUfunction second = get_function(library_kernel("kernel k 16 variant 2"));
+  const CUfunction third = get_function(library_kernel("kernel k 16 variant 3"));
+  expect_traced_as(third, 3);
+  expect_traced_as(second, 2);
 }
 
 TEST_F(Modules, EagerLibrariesArePairedWithTheirLoadCall) {
@@ -111,6 +122,19 @@ TEST_F(Modules, OneKernelInTwoContexts) {
   const auto traces = folder_.traces();
   ASSERT_THAT(traces, SizeIs(2));
   EXPECT_NE(traces[0].launch.ctx, traces[1].launch.ctx);
+}
+
+TEST_F(Modules, EndingOneContextLeavesTheOthersModule) {
+  start();
+  const CUfunction k = library_kernel("kernel k 16 variant 7");
+  const CUcontext first = Cuda::current();
+  expect_traced_as(k, 7);
+  const CUcontext second = cuda_.create_context();
+  Cuda::make_current(second);
+  expect_traced_as(k, 7);
+  cuda_.destroy_context(second);
+  Cuda::make_current(first);
+  expect_traced_as(k, 7);
 }
 
 TEST_F(Modules, KernelRunsInItsStreamsContext) {

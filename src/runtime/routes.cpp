@@ -81,6 +81,13 @@ void route_hints(Routes& routes, KernelCatalog& catalog) {
            catalog.set_legacy_block(p.hfunc, {uint32_t(p.x), uint32_t(p.y), uint32_t(p.z)}));
 }
 
+void route_context_ends(Routes& routes, Tracer& tracer) {
+  WL_ROUTE(cuCtxDestroy_v2, tracer.before_context_ends(p.ctx));
+  for (const size_t id : {WL_ID(cuDevicePrimaryCtxReset), WL_ID(cuDevicePrimaryCtxReset_v2)}) {
+    routes[id].on_entry = [&tracer](ApiCall&) { tracer.before_context_ends(std::nullopt); };
+  }
+}
+
 void route_graphs(Routes& routes, Graphs& graphs) {
   WL_ROUTE(cuGraphAddNode, graphs.on_add_node(call, p.phGraphNode, p.nodeParams));
   WL_ROUTE(cuGraphAddNode_v2, graphs.on_add_node(call, p.phGraphNode, p.nodeParams));
@@ -143,6 +150,7 @@ std::vector<Route> make_routes(Tracer& tracer, Graphs& graphs) {
   Routes routes(CUPTI_DRIVER_TRACE_CBID_SIZE);
   route_launches(routes, tracer);
   route_hints(routes, tracer.catalog());
+  route_context_ends(routes, tracer);
   route_graphs(routes, graphs);
   if (tracer.needs_cubins()) route_loads(routes, tracer);
   for (const auto& [plain, per_thread] : kPerThreadForms) {

@@ -1,5 +1,6 @@
 #include "runtime/runtime.h"
 
+#include <cupti.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -7,6 +8,8 @@
 
 namespace warplens::runtime {
 namespace {
+
+constexpr uint32_t kIdleLookups = 1000;
 
 using OnReturn = std::function<void(CUresult)>;
 
@@ -26,6 +29,12 @@ class Inside {
   const bool was_inside_ = inside_runtime;
   const int program_errno_ = errno;
 };
+
+/// True of an unselected launch's return, which should touch as little memory as it can.
+bool needs_nothing(const Route& route, const CUpti_CallbackData& call) {
+  return call.callbackSite == CUPTI_API_EXIT && !route.synchronizes && *call.correlationData == 0 &&
+         *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
+}
 
 void note_settings(Log& log, const trace::Settings& settings) {
   log.note(fmt::format(
@@ -53,33 +62,50 @@ Runtime::Runtime(Environment environment, std::unique_ptr<OutputFolder> folder,
       routes_(make_routes(tracer_, graphs_)) {}
 
 void Runtime::start() {
-  enable_(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
-  enable_(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
-  enable_(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED);
+  enable_(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, true);
+  enable_(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, true);
+  enable_(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, true);
   for (CUpti_CallbackId id = 0; id < routes_.size(); ++id) {
-    if (routes_[id].on_entry) enable_(CUPTI_CB_DOMAIN_DRIVER_API, id);
+    if (routes_[id].on_entry) enable_(CUPTI_CB_DOMAIN_DRIVER_API, id, true);
   }
 }
 
 /// Not before they matter: an enabled callback slows its call even when it does nothing.
 void Runtime::enable_synchronizing_calls() {
   for (CUpti_CallbackId id = 0; id < routes_.size(); ++id) {
-    if (routes_[id].synchronizes) enable_(CUPTI_CB_DOMAIN_DRIVER_API, id);
+    if (routes_[id].synchronizes) enable_(CUPTI_CB_DOMAIN_DRIVER_API, id, true);
   }
 }
 
-void Runtime::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                          const void* data) noexcept {
+/// cuBLAS looks its function up before every launch. Watching that serves only to pair a lazy load
+/// with its module, so it rests while lookups load nothing, until the next library arrives.
+void Runtime::pace_function_lookups(CUpti_CallbackId id) {
+  constexpr CUpti_CallbackId kLookup = CUPTI_DRIVER_TRACE_CBID_cuKernelGetFunction;
+  if (id == kLookup) {
+    if (++lookups_since_load_ >= kIdleLookups) enable_(CUPTI_CB_DOMAIN_DRIVER_API, kLookup, false);
+  } else if (id == CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadData ||
+             id == CUPTI_DRIVER_TRACE_CBID_cuLibraryLoadFromFile) {
+    lookups_since_load_ = 0;
+    enable_(CUPTI_CB_DOMAIN_DRIVER_API, kLookup, true);
+  }
+}
+
+[[gnu::hot]] void Runtime::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                       const void* data) noexcept {
+  const auto* call = domain == CUPTI_CB_DOMAIN_DRIVER_API && id < routes_.size()
+                         ? static_cast<const CUpti_CallbackData*>(data)
+                         : nullptr;
+  if (call && needs_nothing(routes_[id], *call)) return;
   const bool is_own_call = inside_runtime;
   const Inside inside;
   contain_exceptions([&] {
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
       return on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
     }
-    if (is_own_call || domain != CUPTI_CB_DOMAIN_DRIVER_API || id >= routes_.size()) return;
-    const auto& call = *static_cast<const CUpti_CallbackData*>(data);
-    if (call.callbackSite == CUPTI_API_ENTER) return on_entry(routes_[id], call);
-    on_return(routes_[id], call);
+    if (is_own_call || !call) return;
+    if (call->callbackSite == CUPTI_API_ENTER) return on_entry(routes_[id], *call);
+    on_return(routes_[id], *call);
+    pace_function_lookups(id);
   });
 }
 
@@ -89,14 +115,15 @@ void Runtime::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
     tracer_.on_context_ending(data.context);
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
-    tracer_.on_module_unloading(module->moduleId);
+    tracer_.on_module_unloading(data.context, module->moduleId);
   } else if (id == CUPTI_CBID_RESOURCE_MODULE_LOADED && tracer_.needs_cubins() && module->pCubin) {
+    lookups_since_load_ = 0;
     tracer_.modules().add(data.context, module->moduleId,
                           {reinterpret_cast<const uint8_t*>(module->pCubin), module->cubinSize});
   }
 }
 
-void Runtime::on_entry(const Route& route, const CUpti_CallbackData& data) {
+[[gnu::hot]] void Runtime::on_entry(const Route& route, const CUpti_CallbackData& data) {
   if (!route.on_entry) return;
   ApiCall call{const_cast<void*>(data.functionParams), data.context, route.per_thread_default};
   // A handler that throws half-way still has things to undo.

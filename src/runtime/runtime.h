@@ -13,7 +13,7 @@ namespace warplens::runtime {
 
 class Runtime {
  public:
-  using EnableCallback = std::function<void(CUpti_CallbackDomain, CUpti_CallbackId)>;
+  using EnableCallback = std::function<void(CUpti_CallbackDomain, CUpti_CallbackId, bool on)>;
 
   /// Opens the output folder and the main log.
   static Result<std::unique_ptr<Runtime>> create(Environment environment, EnableCallback enable);
@@ -33,6 +33,7 @@ class Runtime {
 
  private:
   void enable_synchronizing_calls();
+  void pace_function_lookups(CUpti_CallbackId id);
 
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
   void on_entry(const Route& route, const CUpti_CallbackData& data);
@@ -42,6 +43,7 @@ class Runtime {
   Tracer tracer_;
   Graphs graphs_;
   const std::vector<Route> routes_;
+  std::atomic<uint32_t> lookups_since_load_ = 0;
 };
 
 }  // namespace warplens::runtime

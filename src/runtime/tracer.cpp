@@ -117,6 +117,9 @@ void Tracer::report_on(const LaunchPlan& plan) {
     log_->warn_once(plan.kernel->demangled + " has no checksum: " + preparation.failure);
   }
   if (!plan.has_probes()) return;
+  for (const std::string& note : preparation.sites->kernel->notes) {
+    log_->warn_once(note, fmt::format("{}: {}", plan.kernel->demangled, note));
+  }
   const Result<sass::Arch> arch = sass::find_arch(preparation.sites->kernel->sm_family);
   if (arch.ok() && !arch->verified_on_hardware) {
     log_->warn_once(fmt::format(
@@ -124,7 +127,8 @@ void Tracer::report_on(const LaunchPlan& plan) {
   }
 }
 
-uint64_t Tracer::announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream) {
+[[gnu::hot]] uint64_t Tracer::announce(const Kernel& kernel, const LaunchConfig& config,
+                                       CUstream stream) {
   const uint64_t id = next_launch_id_.fetch_add(1, std::memory_order_relaxed);
   log_->launch({&kernel, config, stream, id});
   return id;
@@ -179,7 +183,7 @@ std::vector<std::shared_ptr<Channel>> Tracer::busy_channels() {
   return busy;
 }
 
-bool Tracer::is_capturing(CUstream stream) const {
+[[gnu::hot]] bool Tracer::is_capturing(CUstream stream) const {
   if (!has_captured_.load(std::memory_order_relaxed)) return false;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   return driver().cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS ||
@@ -209,10 +213,17 @@ void Tracer::on_synchronized(CUcontext context, CUresult status) {
   }
 }
 
-void Tracer::on_module_unloading(uint32_t id) {
+void Tracer::on_module_unloading(CUcontext context, uint32_t id) {
   catalog_.forget_handles();
-  clones_.forget_image(id);
-  modules_.remove(id);
+  clones_.forget_image(context, id);
+  modules_.remove(context, id);
+}
+
+void Tracer::before_context_ends(std::optional<CUcontext> context) {
+  for (const auto& channel : busy_channels()) {
+    if (context && channel->context() != *context) continue;
+    channel->wait_while_active(environment_.exit_patience);
+  }
 }
 
 void Tracer::on_context_ending(CUcontext context) {
@@ -235,7 +246,8 @@ void Tracer::shut_down() {
   lock.unlock();
   log_->stop();
   for (const auto& [context, channel] : channels) {
-    channel->close_at_exit(environment_.exit_patience);
+    channel->wait_while_active(environment_.exit_patience);
+    channel->close("the program exited before the kernel ended");
   }
 }
 

@@ -70,10 +70,13 @@ class Tracer {
   /// The program has waited for the GPU, or asked about it, and got `status`.
   void on_synchronized(CUcontext context, CUresult status);
 
-  void on_module_unloading(uint32_t id);
+  void on_module_unloading(CUcontext context, uint32_t id);
   void on_context_ending(CUcontext context);
 
   /// Finishes every trace. Later launches run natively.
+  /// Lets its kernels finish, as at exit. A device reset does not name its context.
+  void before_context_ends(std::optional<CUcontext> context);
+
   void shut_down();
 
  private:

@@ -1,6 +1,7 @@
 #include "sass/semantics.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 namespace warplens::sass {
@@ -118,7 +119,8 @@ std::optional<MemoryAccess> memory_access(const Instruction& instruction) {
   MemoryAccess access{.kind = kind,
                       .space = instruction.opcode->space,
                       .bytes = access_bytes(instruction),
-                      .data = data_register(instruction)};
+                      .data = data_register(instruction),
+                      .adds_one = instruction.has_modifier("POPC")};
   for (size_t i = 0; i < addresses.size(); ++i) {
     const bool is_source = kind == Access::kCopy && i > 0;
     access.operands.push_back({
@@ -192,6 +194,17 @@ bool changes_register_count(const Instruction& instruction) {
 bool calls_through_pointer(const Instruction& instruction) {
   return instruction.name == "CALL" && instruction.has_modifier("ABS") &&
          instruction.all<Immediate>().size() != instruction.operands.size();
+}
+
+bool compares_integers(const Instruction& instruction) {
+  return instruction.name == "ISETP" || instruction.name == "UISETP";
+}
+
+bool copies_an_operand(const Instruction& instruction) {
+  constexpr std::array kCopies = {"MOV", "UMOV", "SEL", "USEL", "R2UR"};
+  return std::ranges::count(kCopies, instruction.name) > 0 ||
+         (instruction.name == "IMAD" &&
+          (instruction.has_modifier("MOV") || instruction.has_modifier("U32")));
 }
 
 bool opens_collective(const Instruction& instruction) {

@@ -33,7 +33,8 @@ struct MemoryAccess {
   Space space = Space::kNone;
   uint32_t bytes = 0;  ///< Per lane.
   std::vector<MemoryOperand> operands;
-  Reg data = kRZ;  ///< The first register of the value that was loaded, else stored.
+  Reg data = kRZ;         ///< The first register of the value that was loaded, else stored.
+  bool adds_one = false;  ///< An increment, which names no value.
   /// When false, a copy reads nothing and writes zeros.
   Predicate source_enabled;
 };
@@ -53,6 +54,8 @@ bool loads_stack_pointer(const Instruction& instruction, const Arch& arch);
 bool computes_stack_pointer(const Instruction& instruction);
 bool changes_register_count(const Instruction& instruction);
 bool calls_through_pointer(const Instruction& instruction);
+bool compares_integers(const Instruction& instruction);
+bool copies_an_operand(const Instruction& instruction);
 
 /// Lanes run the instructions from one to the other in lockstep, so nothing may come between.
 bool opens_collective(const Instruction& instruction);

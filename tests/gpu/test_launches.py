@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from bench import product
 from tests.gpu.tracer import ALL_MODES, by_active_lane, program
 
 CASES = [
@@ -20,6 +21,9 @@ CASES = [
     "child_graph",
     "graph_node_updated",
     "graph_updated",
+    "child_graph_replaced",
+    "graph_with_packed_arguments",
+    "conditional_graph",
     "threads",
     "long_queue",
     "streams_that_meet",
@@ -96,3 +100,11 @@ def test_filters_select_by_substring_and_launch_ids_count_every_kernel(tracer):
 def test_filter_that_matches_nothing_writes_no_trace(tracer):
     command = program("launches", "runtime_api", "captured_graph", "built_graph")
     assert tracer.trace(command, "reg_trace", filters="no_such_kernel").traces == []
+
+
+def test_pytorch_step_with_a_captured_cublas_graph(tracer):
+    command = [product.PYTHON, product.WORKLOADS / "torch_mix.py"]
+    run = tracer.trace(command, "mem_value_trace", trace_format="wlt", limit_s=120)
+    run.assert_complete()
+    # Eager, warming up, and two replays.
+    assert sum("softmax" in trace.summary.kernel.lower() for trace in run.traces) == 4

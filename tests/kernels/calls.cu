@@ -44,3 +44,6 @@ extern "C" __global__ void growing_stack(int* out, int count) {
   for (int i = 0; i < count; ++i) values[i] = out[i];
   *out = values[*out % count];
 }
+
+__device__ int (*remembered)(int) = cube;
+extern "C" __global__ void compares_pointers(int* out) { *out = remembered == cube ? 5 : 6; }

@@ -76,3 +76,6 @@ extern "C" __global__ void full_parameters(Block<1082> block, int* out) {
 extern "C" __global__ void large_parameters(Block<3000> block, int* out) {
   *out = block.words[*out];
 }
+
+__device__ float large_array[1 << 20];
+extern "C" __global__ void uses_large_array(float* out) { *out = large_array[threadIdx.x]; }

@@ -68,8 +68,7 @@ Result<rewrite::Rewritten> FakeRewriter::rewrite(ByteView cubin, std::string_vie
                             .sites = site_table(std::string(kernel), Cubin::parse(text_of(cubin))),
                             .parameter_count = 2,
                             .control_offset = kControlOffset,
-                            .key = kKey,
-                            .reads_user_constants = true};
+                            .key = kKey};
 }
 
 Result<Bytes> FakeRewriter::bind(ByteView cubin,

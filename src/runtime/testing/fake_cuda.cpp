@@ -54,9 +54,13 @@ Cuda& Cuda::get() { return *instance; }
 void Cuda::make_current(CUcontext context) { current_context = context; }
 CUcontext Cuda::current() { return current_context; }
 
-void Cuda::enable(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+void Cuda::enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on) {
   const std::lock_guard lock(mutex_);
-  enabled_.emplace(domain, id);
+  if (on) {
+    enabled_.emplace(domain, id);
+  } else {
+    enabled_.erase({domain, id});
+  }
 }
 
 bool Cuda::is_enabled(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
@@ -137,12 +141,12 @@ CUresult Cuda::wait_for_context(CUcontext context) {
   return context->fault;
 }
 
-CUmodule Cuda::load(const std::string& text) {
+CUmodule Cuda::load(const std::string& text, std::optional<uint32_t> id) {
   wait_for_context(current());
   const std::lock_guard lock(mutex_);
   const auto unloaded = std::ranges::find(modules_, nullptr, &CUmod_st::context);
   CUmodule module = unloaded != modules_.end() ? &*unloaded : &modules_.emplace_back();
-  *module = {current(), next_module_id_++, Cubin::parse(text)};
+  *module = {current(), id ? *id : next_module_id_++, Cubin::parse(text)};
   const bool has_probes = module->cubin.has_probes;
   CUfunc_st* function = module->functions.data();
   for (const cubin::KernelSummary& kernel : module->cubin.summary.kernels) {
@@ -164,13 +168,13 @@ void Cuda::unload(CUmodule module) {
 }
 
 CUlibrary Cuda::add_library(const std::string& text) {
-  return &libraries_.emplace_back(CUlib_st{text});
+  return &libraries_.emplace_back(CUlib_st{text, next_module_id_++});
 }
 
 CUmodule Cuda::module_of(CUlibrary library) {
   const std::lock_guard lock(mutex_);
   CUmodule& module = library->modules[current()];
-  if (!module) module = load(library->text);
+  if (!module) module = load(library->text, library->module_id);
   return module;
 }
 

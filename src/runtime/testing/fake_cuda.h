@@ -62,6 +62,7 @@ struct CUkern_st {
 
 struct CUlib_st {
   std::string text;
+  uint32_t module_id = 0;  ///< The same in every context, as on hardware.
   std::map<CUcontext, CUmodule> modules;
 };
 
@@ -103,7 +104,7 @@ class Cuda {
   static Driver driver();
 
   void subscribe(Callback callback) { callback_ = std::move(callback); }
-  void enable(CUpti_CallbackDomain domain, CUpti_CallbackId id);
+  void enable(CUpti_CallbackDomain domain, CUpti_CallbackId id, bool on);
 
   /// Runs `body` as a call of the program's: between the two callbacks, which may change `params`.
   CUresult call(CUpti_CallbackId id, void* params, const std::function<CUresult()>& body);
@@ -116,7 +117,7 @@ class Cuda {
   static CUstream stream_for(CUstream handle, bool per_thread_default = false);
   CUresult wait_for_context(CUcontext context);
 
-  CUmodule load(const std::string& text);
+  CUmodule load(const std::string& text, std::optional<uint32_t> id = {});
   void unload(CUmodule module);
   CUlibrary add_library(const std::string& text);
   CUmodule module_of(CUlibrary library);

@@ -128,3 +128,53 @@ CASE(graph_updated) {
   replay(executable, marks, {3, 4}, 2);
   marks.verify();
 }
+
+CASE(child_graph_replaced) {
+  Marks marks;
+  const auto child = [&](uint32_t value) {
+    const cudaGraph_t graph = new_graph();
+    add_mark(graph, marks, value);
+    return graph;
+  };
+  const cudaGraph_t parent = new_graph();
+  cudaGraphNode_t node = nullptr;
+  CHECK(cudaGraphAddChildGraphNode(&node, parent, nullptr, 0, child(1)));
+  const cudaGraphExec_t executable = instantiate(parent);
+  replay(executable, marks, {1});
+  CHECK(cudaGraphExecChildGraphNodeSetParams(executable, node, child(2)));
+  replay(executable, marks, {2}, 2);
+  marks.verify();
+}
+
+CASE(graph_with_packed_arguments) {
+  Marks marks;
+  MarkArguments arguments(marks, 1);
+  size_t size = MarkArguments::kPackedBytes;
+  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &arguments.slots, CU_LAUNCH_PARAM_BUFFER_SIZE,
+                   &size, CU_LAUNCH_PARAM_END};
+  CUfunction function = nullptr;
+  CHECK(cudaGetFuncBySymbol(&function, reinterpret_cast<const void*>(mark)));
+  const cudaStream_t stream = new_stream();
+  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  CHECK(DRIVER(cuLaunchKernel)(function, 1, 1, 1, 32, 1, 1, 0, stream, nullptr, extra));
+  cudaGraph_t graph = nullptr;
+  CHECK(cudaStreamEndCapture(stream, &graph));
+  replay(instantiate(graph), marks, {1}, 2);
+  replay(instantiate(graph), marks, {1});
+  marks.verify();
+}
+
+CASE(conditional_graph) {
+  Marks marks;
+  const cudaGraph_t graph = new_graph();
+  cudaGraphNodeParams parameters = {cudaGraphNodeTypeConditional};
+  CHECK(cudaGraphConditionalHandleCreate(&parameters.conditional.handle, graph, 1,
+                                         cudaGraphCondAssignDefault));
+  parameters.conditional.type = cudaGraphCondTypeIf;
+  parameters.conditional.size = 1;
+  cudaGraphNode_t node = nullptr;
+  CHECK(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &parameters));
+  add_mark(parameters.conditional.phGraph_out[0], marks, 1);
+  replay(instantiate(graph), marks, {1}, 2);
+  marks.verify();
+}

@@ -81,6 +81,9 @@ CASE(device_reset) {
   CHECK(cudaDeviceReset());
   launch_and_verify(2);
   CHECK(cudaDeviceReset());
+  // Leaked, because freeing its memory would wait for the kernel.
+  (new Marks)->launch(3);
+  CHECK(cudaDeviceReset());
 }
 
 static void expect_clean_exit(pid_t child) {

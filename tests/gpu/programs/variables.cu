@@ -5,6 +5,7 @@ __device__ uint32_t from_host = 1;
 __device__ uint32_t to_host = 1000;
 __device__ uint32_t* to_host_pointer = &to_host;
 static __device__ uint32_t file_local = 20;
+__device__ uint32_t large_array[1 << 26];
 __managed__ uint32_t managed = 300;
 __constant__ uint32_t table[4] = {1, 2, 3, 4};
 
@@ -19,6 +20,7 @@ KERNEL void variables(uint32_t* out, uint32_t index) {
   *to_host_pointer += 1;
   to_host += 10;
   managed += 1;
+  large_array[(1 << 26) - 1] += 5;
 }
 
 CASE(variables) {
@@ -41,4 +43,6 @@ CASE(variables) {
   uint32_t total = 0;
   CHECK(cudaMemcpyFromSymbol(&total, to_host, sizeof total));
   EXPECT(total == 1033);
+  CHECK(cudaMemcpyFromSymbol(&total, large_array, sizeof total, sizeof large_array - sizeof total));
+  EXPECT(total == 15);
 }

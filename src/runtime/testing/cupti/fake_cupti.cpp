@@ -5,7 +5,7 @@
 extern "C" {
 
 CUpti_CallbackFunc fake_subscriber = nullptr;
-void (*fake_on_enable)(CUpti_CallbackDomain, CUpti_CallbackId) = nullptr;
+void (*fake_on_enable)(CUpti_CallbackDomain, CUpti_CallbackId, bool) = nullptr;
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback, void*) {
   if (fake_subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
@@ -13,9 +13,9 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle*, CUpti_CallbackFunc callback,
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiEnableCallback(uint32_t, CUpti_SubscriberHandle, CUpti_CallbackDomain domain,
-                                CUpti_CallbackId id) {
-  fake_on_enable(domain, id);
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  fake_on_enable(domain, id, enable != 0);
   return CUPTI_SUCCESS;
 }
 }
