@@ -57,7 +57,13 @@ class RingReader {
   /// goes on at the next place where a record could start.
   template <typename Accept>
   void salvage(Accept&& accept) const {
-    for (uint32_t offset = 0; offset < ring_bytes_;) {
+    // A kernel that still runs may fill a hole after we pass it. Its warp's next record must then
+    // stay out too, so only what was reserved before we began is read.
+    uint32_t end = ring_bytes_;
+    while (end > 0 && load_word(at(consumed_ + end - rewrite::kRecordAlignment)) == 0) {
+      end -= rewrite::kRecordAlignment;
+    }
+    for (uint32_t offset = 0; offset < end;) {
       uint8_t* record = at(consumed_ + offset);
       uint32_t bytes = rewrite::kRecordAlignment;
       if (const uint32_t first_word = load_word(record); first_word != 0) {
