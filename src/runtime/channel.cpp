@@ -169,6 +169,11 @@ void Channel::wait_while_active(const ExitPatience& patience) {
     }
     if (now - last_active >= patience.while_silent || now - start >= patience.in_total) break;
   }
+}
+
+void Channel::close_at_exit(const ExitPatience& patience) {
+  wait_while_active(patience);
+  close("the program exited before the kernel ended");
   drain_->stop_listening();  // A destructor may yet launch a patched graph.
 }
 

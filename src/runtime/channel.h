@@ -73,6 +73,8 @@ class Channel {
 
   /// Waits for the launches now in flight, but not for one that hangs.
   void wait_while_active(const ExitPatience& patience);
+
+  void close_at_exit(const ExitPatience& patience);
   void close_after_fault(CUresult fault);
   void close_if_faulted();
   void close(const std::string& reason) { drain_->close(reason); }

@@ -246,8 +246,7 @@ void Tracer::shut_down() {
   lock.unlock();
   log_->stop();
   for (const auto& [context, channel] : channels) {
-    channel->wait_while_active(environment_.exit_patience);
-    channel->close("the program exited before the kernel ended");
+    channel->close_at_exit(environment_.exit_patience);
   }
 }
 
