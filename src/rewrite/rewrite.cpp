@@ -48,6 +48,7 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
 
   trace::KernelInfo info = describe_kernel(code, cubin::LineTable(file, relocations), arch);
   info.modes = plan.modes;
+  info.selection = plan.selection;
   WL_ASSIGN(const cubin::ParameterPlace control,
             cubin::append_parameter(file, entry, sizeof(ControlParameter)));
   Rewritten result{

@@ -13,6 +13,7 @@ namespace warplens::rewrite {
 
 struct ProbePlan {
   trace::ModeSet modes;
+  trace::Selection selection;
 };
 
 struct Rewritten {

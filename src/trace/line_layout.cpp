@@ -62,7 +62,8 @@ std::vector<Member> line_members(const Site& site) {
       {"warp", Field::kWarp},
   };
   switch (site.mode) {
-    case Mode::kOpcodeOnly: break;
+    case Mode::kOpcodeOnly:
+    case Mode::kTmaTrace: break;
     case Mode::kRegTrace: add_register_members(site, members); break;
     case Mode::kMemAddrTrace:
     case Mode::kMemValueTrace: add_memory_members(site, members); break;

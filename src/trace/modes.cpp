@@ -8,7 +8,7 @@ namespace warplens::trace {
 namespace {
 
 constexpr std::array<std::string_view, kAllModes.size()> kNames{
-    "opcode_only", "reg_trace", "mem_addr_trace", "mem_value_trace"};
+    "opcode_only", "reg_trace", "mem_addr_trace", "mem_value_trace", "tma_trace"};
 
 }  // namespace
 
@@ -36,7 +36,7 @@ Result<ModeSet> parse_modes(std::string_view list) {
     if (const auto mode = find_mode(name)) {
       modes.add(*mode);
     } else if (!name.empty()) {
-      const bool is_cutracers = name == "tma_trace" || name == "random_delay";
+      const bool is_cutracers = name == "random_delay";
       return Error{is_cutracers ? fmt::format("CUTracer's mode '{}' is not supported yet", name)
                                 : fmt::format("unknown mode '{}'", name),
                    fmt::format("choose from {}", fmt::join(kNames, ", "))};

@@ -11,10 +11,10 @@
 namespace warplens::trace {
 
 /// What to record. Each mode writes records of the type of the same name.
-enum class Mode : uint8_t { kOpcodeOnly, kRegTrace, kMemAddrTrace, kMemValueTrace };
+enum class Mode : uint8_t { kOpcodeOnly, kRegTrace, kMemAddrTrace, kMemValueTrace, kTmaTrace };
 
 inline constexpr std::array kAllModes{Mode::kOpcodeOnly, Mode::kRegTrace, Mode::kMemAddrTrace,
-                                      Mode::kMemValueTrace};
+                                      Mode::kMemValueTrace, Mode::kTmaTrace};
 
 class ModeSet {
  public:

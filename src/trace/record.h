@@ -9,6 +9,8 @@
 #include <vector>
 
 #include "trace/modes.h"
+#include "trace/selection.h"
+#include "trace/tma.h"
 
 namespace warplens::trace {
 
@@ -29,9 +31,6 @@ enum class MemorySpace : uint8_t {
   kTensorMemory = 10,
   kTensorCoreMemory = 11,
 };
-
-/// Whether a record is taken before or after its instruction.
-enum class Ipoint : uint8_t { kBefore, kAfter };
 
 /// One static instruction. Its index in KernelInfo::instructions is its `opcode_id`.
 struct InstructionInfo {
@@ -62,6 +61,7 @@ struct KeyOverride {
 ///   reg_trace        regs.size() x 32 lanes, then one word for each of uregs
 ///   mem_addr_trace   32 low halves of the addresses, then 32 high halves
 ///   mem_value_trace  the same 64, then value_words() x 32 lanes
+///   tma_trace        a TmaTransfer
 struct Site {
   Mode mode = Mode::kOpcodeOnly;
   uint32_t opcode_id = 0;
@@ -83,6 +83,7 @@ struct Site {
       case Mode::kRegTrace: return static_cast<uint32_t>(regs.size() * kLanes + uregs.size());
       case Mode::kMemAddrTrace: return 2 * kLanes;
       case Mode::kMemValueTrace: return (2 + value_words()) * kLanes;
+      case Mode::kTmaTrace: return kTmaTransferWords;
     }
     return 0;
   }
@@ -102,6 +103,7 @@ struct KernelInfo {
   std::vector<std::string> files;
   /// What the rewriter could not trace or did not know, one sentence each.
   std::vector<std::string> notes;
+  Selection selection;
 
   bool operator==(const KernelInfo&) const = default;
 };
