@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/analyze.h"
 #include "cli/commands.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -21,6 +22,11 @@ CLI::Validator whole_number(uint64_t low, uint64_t high) {
     return {};
   };
   return {check, ""};
+}
+
+/// What `exists` accepts, or "-" for standard input.
+CLI::Validator or_stdin(const CLI::Validator& exists) {
+  return {[=](std::string& path) { return path == trace::kStandardInput ? "" : exists(path); }, ""};
 }
 
 void add_setting(CLI::App& command, const trace::SettingSpec& spec, TraceOptions& options) {
@@ -70,9 +76,9 @@ CLI::App* add_instrument(CLI::App& app, InstrumentOptions& options) {
 
 CLI::App* add_convert(CLI::App& app, ConvertOptions& options) {
   CLI::App* command = app.add_subcommand("convert", "Write a trace in another format");
-  command->add_option("IN", options.input, "A trace in any format")
+  command->add_option("IN", options.input, "A trace in any format, or -")
       ->required()
-      ->check(CLI::ExistingFile.description(""));
+      ->check(or_stdin(CLI::ExistingFile));
   command->add_option("OUT", options.output, "Ends in .ndjson, .ndjson.zst or .wlt")->required();
   command->add_option("--format", options.format, "ndjson, zstd or wlt, whatever OUT ends in")
       ->type_name("FORMAT");
@@ -84,14 +90,44 @@ CLI::App* add_convert(CLI::App& app, ConvertOptions& options) {
 
 CLI::App* add_info(CLI::App& app, InfoOptions& options) {
   CLI::App* command = app.add_subcommand("info", "Summarise traces");
-  command->add_option("TRACE", options.paths, "Traces, or folders of traces")
+  command->add_option("TRACE", options.paths, "Traces, folders of traces, or -")
       ->required()
-      ->check(CLI::ExistingPath.description(""));
+      ->check(or_stdin(CLI::ExistingPath));
   command->add_flag("--json", options.json, "Print a JSON array with one object for each trace");
   command->add_option("--top", options.top, "How many hot spots to list; 10 by default")
       ->transform(whole_number(0, UINT32_MAX))
       ->type_name("N");
   return command;
+}
+
+void add_analyzer(CLI::App& group, const Analyzer& analyzer, AnalyzeOptions& options) {
+  CLI::App* command = group.add_subcommand(analyzer.name, analyzer.help);
+  if (analyzer.reads_traces) {
+    command->add_option("TRACE", options.paths, "Traces, folders of traces, or -")
+        ->required()
+        ->check(or_stdin(CLI::ExistingPath));
+    const auto set = [&](const std::string& format) { options.json = format == "json"; };
+    command->add_option_function<std::string>("-f,--format", set, "text by default")
+        ->check(CLI::IsMember({"text", "json"}));
+  }
+  command->add_option("-o,--output", options.output, "Write to a file")->type_name("FILE");
+  for (const AnalyzerOption& option : analyzer.options) {
+    const auto set = [&](const std::string& value) { options.given[option.name] = value; };
+    if (option.value_name) {
+      command->add_option_function<std::string>(option.name, set, option.help)
+          ->type_name(option.value_name);
+    } else {
+      command->add_flag_callback(
+          option.name, [=] { set("1"); }, option.help);
+    }
+  }
+}
+
+CLI::App* add_analyze(CLI::App& app, AnalyzeOptions& options) {
+  CLI::App* group = app.add_subcommand("analyze", "Draw conclusions from traces");
+  group->require_subcommand(1);
+  for (const Analyzer& analyzer : analyzers()) add_analyzer(*group, analyzer, options);
+  return group;
 }
 
 int run(std::vector<std::string> arguments) {
@@ -102,10 +138,12 @@ int run(std::vector<std::string> arguments) {
   InstrumentOptions instrument_options;
   ConvertOptions convert_options;
   InfoOptions info_options;
+  AnalyzeOptions analyze_options;
   const CLI::App* trace = add_trace(app, trace_options);
   const CLI::App* instrument = add_instrument(app, instrument_options);
   const CLI::App* convert = add_convert(app, convert_options);
   const CLI::App* info = add_info(app, info_options);
+  const CLI::App* analyze = add_analyze(app, analyze_options);
 
   // The traced command's words are not ours to parse.
   std::vector<std::string> after_dashes;
@@ -131,6 +169,9 @@ int run(std::vector<std::string> arguments) {
   if (*instrument) return run_instrument(instrument_options);
   if (*convert) return run_convert(convert_options);
   if (*info) return run_info(info_options);
+  for (const Analyzer& analyzer : analyzers()) {
+    if (analyze->got_subcommand(analyzer.name)) return analyzer.run(analyze_options);
+  }
   fmt::print(stderr, "{}", app.help());
   return kExitUsage;
 }

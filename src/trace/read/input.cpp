@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -18,7 +19,8 @@ constexpr size_t kReadBytes = size_t{128} << 10;
 Result<Input> Input::open(const std::filesystem::path& path) {
   Input input;
   input.path_ = path;
-  input.file_ = FileDescriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  input.file_ = FileDescriptor(path == kStandardInput ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                                      : ::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status {};
   if (!input.file_.valid() || ::fstat(input.file_.get(), &status) != 0) {
     return file_error("read", path);

@@ -9,6 +9,9 @@
 
 namespace warplens::trace {
 
+/// The path that stands for standard input.
+inline constexpr std::string_view kStandardInput = "-";
+
 /// A file or pipe that is read once, from front to back.
 class Input {
  public:

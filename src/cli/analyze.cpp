@@ -1,0 +1,53 @@
+#include "cli/analyze.h"
+
+#include <fmt/format.h>
+
+#include "support/files.h"
+#include "trace/read/summary.h"
+
+namespace warplens::cli {
+namespace {
+
+Status visit_trace(const std::filesystem::path& path,
+                   const std::function<Status(trace::TraceReader&)>& visit) {
+  WL_ASSIGN(const auto reader, trace::TraceReader::open(path));
+  WL_TRY(visit(*reader));
+  for (const std::string& warning : reader->warnings()) warn(warning);
+  return {};
+}
+
+}  // namespace
+
+std::span<const Analyzer> analyzers() {
+  static const std::vector<Analyzer> all = {};
+  return all;
+}
+
+int for_each_trace(const std::vector<std::string>& paths,
+                   const std::function<Status(trace::TraceReader&)>& visit) {
+  int status = 0;
+  for (const std::string& path : paths) {
+    const auto traces = trace::find_traces(path);
+    if (!traces.ok()) return fail(traces.error());
+    for (const std::filesystem::path& trace : *traces) {
+      const Status visited = visit_trace(trace, visit);
+      if (!visited.ok()) status = fail(visited.error());
+    }
+  }
+  return status;
+}
+
+int write_report(const std::string& report, const std::string& output) {
+  if (output.empty()) {
+    fmt::print("{}", report);
+    return 0;
+  }
+  std::error_code ignored;  // Writing reports it.
+  std::filesystem::create_directories(std::filesystem::path(output).parent_path(), ignored);
+  const Status written = write_output_file(output, bytes_of(report));
+  if (!written.ok()) return fail(written.error());
+  fmt::print(stderr, "Output written to {}\n", output);
+  return 0;
+}
+
+}  // namespace warplens::cli
