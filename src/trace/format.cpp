@@ -1,28 +1,34 @@
 #include <fmt/format.h>
 
 #include "support/text.h"
+#include "trace/clp.h"
 #include "trace/writer.h"
 
 namespace warplens::trace {
 
 Result<Format> parse_format(std::string_view name) {
   const std::string lower = to_lower_ascii(name);
-  if (lower == "ndjson" || lower == "2") return Format::kNdjson;
+  if (lower == "text" || lower == "0") return Format::kText;
   if (lower == "zstd" || lower == "1") return Format::kZstd;
+  if (lower == "ndjson" || lower == "2") return Format::kNdjson;
+  if (lower == "clp" || lower == "3") return Format::kClp;
   if (lower == "wlt") return Format::kWlt;
-  const bool is_cutracers = lower == "text" || lower == "0" || lower == "clp" || lower == "3";
-  return Error{is_cutracers ? fmt::format("CUTracer's format '{}' is not supported yet", name)
-                            : fmt::format("unknown format '{}'", name),
-               "choose ndjson, zstd or wlt"};
+  return Error{fmt::format("unknown format '{}'", name), "choose ndjson, zstd, wlt, text or clp"};
+}
+
+Status check_format_available(Format format) {
+  if (format == Format::kClp) WL_TRY(find_clp());
+  return {};
 }
 
 std::string_view format_name(Format format) {
-  constexpr std::array<std::string_view, 3> kNames{"ndjson", "zstd", "wlt"};
+  constexpr std::array<std::string_view, 5> kNames{"ndjson", "zstd", "wlt", "text", "clp"};
   return kNames.at(static_cast<size_t>(format));
 }
 
 std::string_view format_suffix(Format format) {
-  constexpr std::array<std::string_view, 3> kSuffixes{".ndjson", ".ndjson.zst", ".wlt"};
+  constexpr std::array<std::string_view, 5> kSuffixes{".ndjson", ".ndjson.zst", ".wlt", ".log",
+                                                      ".clp"};
   return kSuffixes.at(static_cast<size_t>(format));
 }
 
@@ -31,7 +37,20 @@ std::optional<Format> format_by_suffix(const std::filesystem::path& path) {
   if (extension == ".ndjson") return Format::kNdjson;
   if (extension == ".zst") return Format::kZstd;
   if (extension == ".wlt") return Format::kWlt;
+  if (extension == ".log") return Format::kText;
+  if (extension == ".clp") return Format::kClp;
   return std::nullopt;
+}
+
+Result<Compat> parse_compat(std::string_view name) {
+  for (const Compat compat : {Compat::kCurrent, Compat::kRelease030}) {
+    if (to_lower_ascii(name) == compat_name(compat)) return compat;
+  }
+  return Error{fmt::format("unknown CUTracer release '{}'", name), "choose current or 0.3.0"};
+}
+
+std::string_view compat_name(Compat compat) {
+  return compat == Compat::kCurrent ? "current" : "0.3.0";
 }
 
 }  // namespace warplens::trace

@@ -8,21 +8,32 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/result.h"
 #include "trace/record.h"
 
 namespace warplens::trace {
 
-enum class Format : uint8_t { kNdjson, kZstd, kWlt };
+enum class Format : uint8_t { kNdjson, kZstd, kWlt, kText, kClp };
 
 Result<Format> parse_format(std::string_view name);
 
-/// ".ndjson", ".ndjson.zst" or ".wlt".
+/// Fails when a format needs a program that is not installed. Ask before anything runs.
+Status check_format_available(Format format);
+
+/// ".ndjson", ".ndjson.zst", ".wlt", ".log" or ".clp".
 std::string_view format_suffix(Format format);
 
 std::string_view format_name(Format format);
 std::optional<Format> format_by_suffix(const std::filesystem::path& path);
+
+/// Whose keys NDJSON lines have: those of the current CUTracer, or only those of 0.3.0.
+enum class Compat : uint8_t { kCurrent, kRelease030 };
+
+/// "current" or "0.3.0".
+Result<Compat> parse_compat(std::string_view name);
+std::string_view compat_name(Compat compat);
 
 struct LaunchInfo {
   std::string unmangled_name;
@@ -38,6 +49,8 @@ struct LaunchInfo {
   uint32_t shmem_static = 0;
   uint32_t shmem_dynamic = 0;
   std::string cubin_path;  ///< Empty when no cubin was dumped.
+  std::vector<std::string> cpu_callstack;  ///< Empty when none was taken.
+  std::string cpu_callstack_source;        ///< "pytorch", "cpython_gil" or "backtrace".
 
   bool operator==(const LaunchInfo&) const = default;
 };
@@ -59,6 +72,8 @@ struct Outcome {
 struct WriterOptions {
   Format format = Format::kNdjson;
   int zstd_level = 0;  ///< 0 for the default.
+  Compat compat = Compat::kCurrent;
+  uint64_t size_limit_bytes = 0;  ///< Batches are dropped once the file is this large; 0 for none.
 };
 
 class TraceWriter {
@@ -84,8 +99,12 @@ class TraceWriter {
   /// a failure such as a full disk, later batches are discarded at once and finish() reports it.
   virtual void write(Ticket ticket, const RecordBatch& batch) = 0;
 
-  /// Records the counts and the outcome, once every ticket has been written.
+  /// Records the counts and the outcome, once every ticket has been written. If the size limit
+  /// dropped records, the trace is incomplete and the error starts "Trace size limit exceeded".
   virtual Status finish(const Outcome& outcome) = 0;
+
+  /// Whether the size limit has dropped records. Any thread may ask at any time.
+  virtual bool exceeded_size_limit() const { return false; }
 };
 
 }  // namespace warplens::trace
