@@ -32,7 +32,9 @@ class Encoder {
 };
 
 /// A `zstd_level` of 0 writes plain text.
-std::unique_ptr<Encoder> make_ndjson_encoder(const TraceHeader& header, int zstd_level);
+std::unique_ptr<Encoder> make_ndjson_encoder(const TraceHeader& header, int zstd_level,
+                                             Compat compat);
+std::unique_ptr<Encoder> make_text_encoder(const TraceHeader& header);
 std::unique_ptr<Encoder> make_wlt_encoder(const TraceHeader& header, int zstd_level);
 
 }  // namespace warplens::trace

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "support/files.h"
+#include "trace/clp.h"
 #include "trace/scratch.h"
 
 namespace warplens::trace {
@@ -14,7 +15,8 @@ constexpr int kDefaultZstdLevel = 2;
 std::unique_ptr<Encoder> make_encoder(const TraceHeader& header, const WriterOptions& options) {
   const int level = options.zstd_level == 0 ? kDefaultZstdLevel : options.zstd_level;
   if (options.format == Format::kWlt) return make_wlt_encoder(header, level);
-  return make_ndjson_encoder(header, options.format == Format::kZstd ? level : 0);
+  if (options.format == Format::kText) return make_text_encoder(header);
+  return make_ndjson_encoder(header, options.format == Format::kZstd ? level : 0, options.compat);
 }
 
 /// Names such as /dev/stdout have no folder to put a neighbour in.
@@ -43,6 +45,7 @@ Result<std::unique_ptr<TraceWriter>> TraceWriter::create(const std::filesystem::
 Result<std::unique_ptr<FileWriter>> FileWriter::create(const std::filesystem::path& path,
                                                        TraceHeader header,
                                                        const WriterOptions& options) {
+  WL_TRY(check_format_available(options.format));
   std::unique_ptr<FileWriter> writer(new FileWriter(path, std::move(header), options));
   WL_TRY(writer->begin());
   return writer;
@@ -50,8 +53,10 @@ Result<std::unique_ptr<FileWriter>> FileWriter::create(const std::filesystem::pa
 
 FileWriter::FileWriter(const std::filesystem::path& path, TraceHeader header,
                        const WriterOptions& options)
-    // Absolute, because the program may change directory before finish().
-    : path_(std::filesystem::absolute(path)),
+    : options_(options),
+      // Absolute, because the program may change directory before finish().
+      final_path_(std::filesystem::absolute(path)),
+      path_(options.format == Format::kClp ? clp_staging_path(final_path_) : final_path_),
       header_(std::move(header)),
       has_manifest_(options.format != Format::kWlt && !names_a_stream(path_)),
       encoder_(make_encoder(header_, options)),
@@ -59,7 +64,7 @@ FileWriter::FileWriter(const std::filesystem::path& path, TraceHeader header,
 
 Status FileWriter::begin() {
   // The trace is empty until its manifest exists, and an empty trace never passes as complete.
-  WL_TRY(file_.open(path_));
+  WL_TRY(file_.open(path_, options_.size_limit_bytes));
   WL_TRY(write_manifest({{Outcome::State::kIncomplete, std::string(kUnfinishedReason)}}));
   Buffer& out = empty_output();
   encoder_->begin(out);
@@ -97,6 +102,7 @@ RecordCounts FileWriter::count_and_check(const RecordBatch& batch) const {
 
 void FileWriter::write(Ticket ticket, const RecordBatch& batch) {
   if (file_.failed()) return;
+  if (exceeded_size_limit()) return file_.append(ticket.sequence, {});
   try {
     const RecordCounts counts = count_and_check(batch);
     Buffer& out = empty_output();
@@ -112,17 +118,29 @@ Status FileWriter::finish(const Outcome& outcome) {
   if (file_.next_sequence() != next_ticket_.sequence) {
     file_.fail({fmt::format("a batch of records never reached {}", path_.native())});
   }
+  Outcome ending = outcome;
+  if (exceeded_size_limit()) {
+    ending = {Outcome::State::kIncomplete,
+              fmt::format("the size limit of {} bytes was reached{}{}", options_.size_limit_bytes,
+                          outcome.reason.empty() ? "" : ", and ", outcome.reason)};
+  }
   Buffer& out = empty_output();
-  encoder_->end(outcome, file_.counts(), out);
+  encoder_->end(ending, file_.counts(), out);
   if (out.size() > 0) file_.append(reserve(0).sequence, out.text());
 
   const Status closed = file_.close();
   const Status recorded = write_manifest({
-      .outcome = closed.ok() ? outcome : Outcome{Outcome::State::kIncomplete, closed.error().what},
+      .outcome = closed.ok() ? ending : Outcome{Outcome::State::kIncomplete, closed.error().what},
       .bytes = file_.size(),
       .counts = file_.counts(),
   });
-  return closed.ok() ? recorded : closed;
+  WL_TRY(closed);
+  WL_TRY(recorded);
+  if (options_.format == Format::kClp) WL_TRY(archive_as_clp(path_, final_path_));
+  if (!exceeded_size_limit()) return {};
+  return Error{fmt::format("Trace size limit exceeded: {} stops after {} records",
+                           final_path_.native(), file_.counts().total()),
+               "raise --trace-size-limit-mb, or trace less"};
 }
 
 Status FileWriter::write_manifest(const Tally& tally) const {

@@ -29,6 +29,7 @@ class FileWriter final : public TraceWriter {
   Ticket reserve(uint64_t records) override;
   void write(Ticket ticket, const RecordBatch& batch) override;
   Status finish(const Outcome& outcome) override;
+  bool exceeded_size_limit() const override { return file_.exceeded_size_limit(); }
 
   bool failed() const { return file_.failed(); }
 
@@ -42,7 +43,9 @@ class FileWriter final : public TraceWriter {
   RecordCounts count_and_check(const RecordBatch& batch) const;
   Status write_manifest(const Tally& tally) const;
 
-  const std::filesystem::path path_;
+  const WriterOptions options_;
+  const std::filesystem::path final_path_;
+  const std::filesystem::path path_;  ///< Being written; differs from the above for CLP.
   const TraceHeader header_;
   const bool has_manifest_;
   const std::unique_ptr<Encoder> encoder_;

@@ -10,6 +10,14 @@ constexpr std::array<std::string_view, 4> kStateNames{"complete", "incomplete", 
 
 }  // namespace
 
+std::string_view site_sass(const KernelInfo& kernel, const Site& site) {
+  for (const auto& [key, json] : site.overrides) {
+    if (key == "sass" && json.size() > 2) return std::string_view(json).substr(1, json.size() - 2);
+  }
+  if (site.opcode_id >= kernel.instructions.size()) return "?";
+  return kernel.instructions[site.opcode_id].sass;
+}
+
 std::string_view state_name(Outcome::State state) {
   return kStateNames.at(static_cast<size_t>(state));
 }

@@ -21,6 +21,9 @@ struct TraceHeader {
   std::optional<std::string> foreign_metadata;
 };
 
+/// From the instruction table, or from the record itself in old traces. "?" if from neither.
+std::string_view site_sass(const KernelInfo& kernel, const Site& site);
+
 class RecordCounts {
  public:
   uint64_t& operator[](Mode mode) { return counts_[static_cast<size_t>(mode)]; }

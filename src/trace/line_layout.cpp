@@ -11,6 +11,8 @@ namespace {
 std::pair<std::string_view, int> sort_key(std::string_view key) {
   if (key == "issuer_cluster_rank") return {"cluster_shared_mask", 1};
   if (key == "target_cluster_ranks") return {"cluster_shared_mask", 2};
+  if (key == "tma_transfer_info") return {"warp", 1};
+  if (key == "desc_addr") return {"warp", 2};
   return {key, 0};
 }
 
@@ -48,7 +50,7 @@ bool key_precedes(std::string_view left, std::string_view right) {
   return sort_key(left) < sort_key(right);
 }
 
-std::vector<Member> line_members(const Site& site) {
+std::vector<Member> line_members(const Site& site, Compat compat) {
   std::vector<Member> members{
       {"active_mask", Field::kActiveMask},
       {"cta", Field::kCta},
@@ -62,11 +64,21 @@ std::vector<Member> line_members(const Site& site) {
       {"warp", Field::kWarp},
   };
   switch (site.mode) {
-    case Mode::kOpcodeOnly:
-    case Mode::kTmaTrace: break;
+    case Mode::kOpcodeOnly: break;
+    case Mode::kTmaTrace:
+      members.push_back({"tma_param_size", Field::kTmaParamSize});
+      members.push_back({"tma_transfer_info", Field::kTmaTransferInfo});
+      members.push_back({"desc_addr", Field::kDescAddr});
+      break;
     case Mode::kRegTrace: add_register_members(site, members); break;
     case Mode::kMemAddrTrace:
     case Mode::kMemValueTrace: add_memory_members(site, members); break;
+  }
+  if (compat == Compat::kRelease030) {
+    std::erase_if(members, [](const Member& member) {
+      return member.key == "active_mask" || member.key == "cluster_attribution" ||
+             member.key == "static_memory_space";
+    });
   }
   for (const KeyOverride& change : site.overrides) {
     std::erase_if(members, [&](const Member& member) { return member.key == change.key; });

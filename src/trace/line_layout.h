@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "trace/record.h"
+#include "trace/writer.h"
 
 namespace warplens::trace {
 
@@ -16,9 +17,12 @@ enum class Field : uint8_t {
   kAddrs,
   kCta,
   kCtx,
+  kDescAddr,
   kLaunchId,
   kRegs,
   kTimestamp,
+  kTmaParamSize,
+  kTmaTransferInfo,
   kTraceIndex,
   kUregs,
   kValues,
@@ -31,10 +35,10 @@ struct Member {
   std::string json;  ///< The value, when `field` is kNone.
 };
 
-/// CUTracer's order: alphabetical, but for the keys that it groups with `cluster_attribution`.
+/// CUTracer's order: alphabetical, but for the keys of cluster attribution and of a TMA transfer.
 bool key_precedes(std::string_view left, std::string_view right);
 
 /// The members of a site's lines in order, its overrides applied.
-std::vector<Member> line_members(const Site& site);
+std::vector<Member> line_members(const Site& site, Compat compat = Compat::kCurrent);
 
 }  // namespace warplens::trace

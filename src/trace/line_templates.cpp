@@ -4,6 +4,7 @@
 
 #include "support/json_text.h"
 #include "trace/digits.h"
+#include "trace/tma_text.h"
 
 namespace warplens::trace {
 namespace {
@@ -104,6 +105,16 @@ char* put_mask(char* out, uint32_t mask) {
   return out + 1;
 }
 
+/// Out of line, so that the loop over the common fields stays small.
+[[gnu::noinline]] char* put_tma_field(char* out, Field field, const uint32_t* words) {
+  const TmaTransfer transfer = load_transfer(words);
+  if (field == Field::kTmaParamSize) return put_decimal(out, transfer.operand_bytes);
+  if (field == Field::kDescAddr) return fmt::format_to(out, R"("{:#x}")", transfer.address);
+  const std::string info = transfer_info_json(transfer);
+  ensure(info.size() <= kMaxTransferInfoBytes, "a transfer fits the room made for it");
+  return std::copy(info.begin(), info.end(), out);
+}
+
 }  // namespace
 
 void LineTemplates::add(std::span<const Site> sites) {
@@ -117,7 +128,7 @@ void LineTemplates::add(std::span<const Site> sites) {
       piece_start = text_.size();
     };
     text_ += '{';
-    for (const Member& member : line_members(site)) {
+    for (const Member& member : line_members(site, compat_)) {
       if (text_.size() > text_start + 1) text_ += ',';
       text_.append(json_string(member.key)).append(1, ':').append(member.json);
       if (member.field != Field::kNone) end_piece(member.field);
@@ -127,8 +138,9 @@ void LineTemplates::add(std::span<const Site> sites) {
     templates_.push_back({
         .text_start = text_start,
         .first_piece = first_piece,
-        .max_line_bytes =
-            text_.size() - text_start + kLineAllowance + kMaxBytesPerWord * site.payload_words(),
+        .max_line_bytes = text_.size() - text_start + kLineAllowance +
+                          kMaxBytesPerWord * site.payload_words() +
+                          (site.mode == Mode::kTmaTrace ? kMaxTransferInfoBytes : 0),
         .payload_words = site.payload_words(),
         .regs = static_cast<uint32_t>(site.regs.size()),
         .uregs = static_cast<uint32_t>(site.uregs.size()),
@@ -169,6 +181,9 @@ void LineTemplates::write_lines(const LaunchInfo& launch, BatchCursor& cursor, s
         case Field::kLaunchId: end = launch_id.put(end); break;
         case Field::kRegs: end = put_regs(end, words, line.regs); break;
         case Field::kTimestamp: end = timestamp.put(end); break;
+        case Field::kDescAddr:
+        case Field::kTmaParamSize:
+        case Field::kTmaTransferInfo: end = put_tma_field(end, piece.field, words); break;
         case Field::kTraceIndex: end = put_decimal(end, index); break;
         case Field::kUregs: end = put_array(end, words + line.regs * kLanes, line.uregs); break;
         case Field::kValues: end = put_values(end, words + 2 * kLanes, line.value_words); break;

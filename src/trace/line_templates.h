@@ -16,7 +16,7 @@ namespace warplens::trace {
 
 class LineTemplates {
  public:
-  explicit LineTemplates(const KernelInfo& kernel) { add(kernel.sites); }
+  LineTemplates(const KernelInfo& kernel, Compat compat) : compat_(compat) { add(kernel.sites); }
 
   void add(std::span<const Site> sites);
 
@@ -41,6 +41,7 @@ class LineTemplates {
     uint32_t value_words;
   };
 
+  Compat compat_;
   std::vector<Template> templates_;
   std::vector<Piece> pieces_;  ///< Each template's last piece has no field.
   std::string text_;           ///< Ends in padding, because it is copied in whole blocks.

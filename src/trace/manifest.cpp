@@ -6,6 +6,7 @@
 
 #include "support/json_text.h"
 #include "trace/per_kernel.h"
+#include "trace/selection_text.h"
 
 namespace warplens::trace {
 namespace {
@@ -35,7 +36,10 @@ struct KernelMembers {
             json_string(kernel.mangled_name), kernel.checksum, json_strings(kernel.notes),
             json_strings(kernel.functions), json_strings(kernel.files),
             column(kernel, &InstructionInfo::pc), column(kernel, &InstructionInfo::function),
-            column(kernel, &InstructionInfo::file), column(kernel, &InstructionInfo::line))) {}
+            column(kernel, &InstructionInfo::file), column(kernel, &InstructionInfo::line))) {
+    if (kernel.selection == Selection{}) return;
+    text += fmt::format("\n  \"selection\": {},", selection_json(kernel.selection));
+  }
 
   std::string text;
 };
@@ -62,6 +66,7 @@ std::string manifest_text(const TraceHeader& header, std::span<const Site> sites
     if (tally.counts[mode] == 0) continue;
     by_type.push_back(fmt::format(R"("{}": {})", mode_name(mode), tally.counts[mode]));
   }
+  const bool has_tma = header.kernel->modes.has(Mode::kTmaTrace);
   return fmt::format(R"({{
   "manifest_version": {},
   "state": "{}",
@@ -72,14 +77,15 @@ std::string manifest_text(const TraceHeader& header, std::span<const Site> sites
   "ctx": "{:#x}",
   "grid_launch_id": {},
 {}
-  "probed_after": {{{}, {}}}
+  "probed_after": {{{}, {}{}}}
 }}
 )",
                      kManifestVersion, state_name(tally.outcome.state),
                      json_string(tally.outcome.reason), tally.bytes, tally.counts.total(),
                      fmt::join(by_type, ", "), header.launch.ctx, header.launch.grid_launch_id,
                      per_kernel<KernelMembers>(header.kernel)->text,
-                     probed_after(sites, Mode::kOpcodeOnly), probed_after(sites, Mode::kRegTrace));
+                     probed_after(sites, Mode::kOpcodeOnly), probed_after(sites, Mode::kRegTrace),
+                     has_tma ? ", " + probed_after(sites, Mode::kTmaTrace) : "");
 }
 
 }  // namespace warplens::trace

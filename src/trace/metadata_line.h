@@ -9,8 +9,8 @@
 
 namespace warplens::trace {
 
-std::string metadata_opening(const LaunchInfo& launch);
-std::string metadata_middle(const KernelInfo& kernel);
+std::string metadata_opening(const LaunchInfo& launch, Compat compat = Compat::kCurrent);
+std::string metadata_middle(const KernelInfo& kernel, Compat compat = Compat::kCurrent);
 std::string metadata_closing(const KernelInfo& kernel, const LaunchInfo& launch);
 
 }  // namespace warplens::trace

@@ -13,17 +13,30 @@ namespace {
 constexpr size_t kFrameTextBytes = size_t{1} << 20;
 
 struct KernelText {
-  explicit KernelText(const KernelInfo& kernel)
-      : metadata(metadata_middle(kernel)), templates(kernel) {}
+  KernelText(const KernelInfo& kernel, Compat compat)
+      : metadata(metadata_middle(kernel, compat)), templates(kernel, compat) {}
 
   std::string metadata;
   LineTemplates templates;
 };
 
+template <Compat kCompat>
+struct KernelTextFor : KernelText {
+  explicit KernelTextFor(const KernelInfo& kernel) : KernelText(kernel, kCompat) {}
+};
+
+std::shared_ptr<const KernelText> kernel_text(const TraceHeader& header, Compat compat) {
+  if (compat == Compat::kCurrent) return per_kernel<KernelTextFor<Compat::kCurrent>>(header.kernel);
+  return per_kernel<KernelTextFor<Compat::kRelease030>>(header.kernel);
+}
+
 class NdjsonEncoder final : public Encoder {
  public:
-  NdjsonEncoder(const TraceHeader& header, int zstd_level)
-      : header_(header), zstd_level_(zstd_level), shared_(per_kernel<KernelText>(header.kernel)) {}
+  NdjsonEncoder(const TraceHeader& header, int zstd_level, Compat compat)
+      : header_(header),
+        zstd_level_(zstd_level),
+        compat_(compat),
+        shared_(kernel_text(header, compat)) {}
 
   void begin(Buffer& out) const override {
     append_text(out, [&](Buffer& text) {
@@ -31,7 +44,7 @@ class NdjsonEncoder final : public Encoder {
         if (header_.foreign_metadata->empty()) return;
         text.append(*header_.foreign_metadata);
       } else {
-        text.append(metadata_opening(header_.launch));
+        text.append(metadata_opening(header_.launch, compat_));
         text.append(shared_->metadata);
         text.append(metadata_closing(*header_.kernel, header_.launch));
       }
@@ -69,14 +82,16 @@ class NdjsonEncoder final : public Encoder {
 
   const TraceHeader header_;
   const int zstd_level_;
+  const Compat compat_;
   const std::shared_ptr<const KernelText> shared_;
   std::optional<LineTemplates> extended_;
 };
 
 }  // namespace
 
-std::unique_ptr<Encoder> make_ndjson_encoder(const TraceHeader& header, int zstd_level) {
-  return std::make_unique<NdjsonEncoder>(header, zstd_level);
+std::unique_ptr<Encoder> make_ndjson_encoder(const TraceHeader& header, int zstd_level,
+                                             Compat compat) {
+  return std::make_unique<NdjsonEncoder>(header, zstd_level, compat);
 }
 
 }  // namespace warplens::trace

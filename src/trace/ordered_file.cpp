@@ -20,8 +20,9 @@ constexpr uint64_t kMaxPreallocation = uint64_t{64} << 20;
 
 }  // namespace
 
-Status OrderedFile::open(const std::filesystem::path& path) {
+Status OrderedFile::open(const std::filesystem::path& path, uint64_t size_limit) {
   path_ = path;
+  size_limit_ = size_limit;
   // ext4 flushes a truncated file when it is closed; a new one stays in the page cache.
   struct stat status {};
   if (::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
@@ -58,11 +59,14 @@ void OrderedFile::write_queued(std::unique_lock<std::mutex>& lock) {
     const Piece piece = std::move(queue_.extract(queue_.begin()).mapped());
     lock.unlock();
     written_.notify_all();
-    const Status wrote = write(piece.copy.empty() ? piece.borrowed : piece.copy);
+    const bool drops = size_limit_ > 0 && size_ >= size_limit_ && piece.counts.total() > 0;
+    const Status wrote = drops ? Status() : write(piece.copy.empty() ? piece.borrowed : piece.copy);
     lock.lock();
     copied_bytes_ -= piece.copy.size();
     ++next_;
-    if (wrote.ok()) {
+    if (drops) {
+      exceeded_ = true;
+    } else if (wrote.ok()) {
       counts_.add(piece.counts);
     } else if (!failed_.exchange(true)) {
       status_ = wrote;

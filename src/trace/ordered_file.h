@@ -21,7 +21,9 @@ namespace warplens::trace {
 
 class OrderedFile {
  public:
-  Status open(const std::filesystem::path& path);
+  /// Once the file holds `size_limit` bytes, pieces with records are dropped. 0 is no limit.
+  Status open(const std::filesystem::path& path, uint64_t size_limit = 0);
+  bool exceeded_size_limit() const { return exceeded_.load(std::memory_order_relaxed); }
 
   /// Pieces are numbered from 0, without gaps.
   void append(uint64_t sequence, std::string_view bytes, const RecordCounts& counts = {});
@@ -48,6 +50,7 @@ class OrderedFile {
   Status write(std::string_view bytes);
 
   std::filesystem::path path_;
+  uint64_t size_limit_ = 0;
 
   std::mutex mutex_;
   std::condition_variable written_;
@@ -57,6 +60,7 @@ class OrderedFile {
   bool writing_ = false;
   Status status_;
   std::atomic<bool> failed_ = false;
+  std::atomic<bool> exceeded_ = false;
   RecordCounts counts_;
 
   // Belong to the thread that set `writing_`.

@@ -88,6 +88,12 @@ struct Site {
     return 0;
   }
 
+  /// The payload's last words, which are not rows of lanes.
+  uint32_t uniform_words() const {
+    if (mode == Mode::kTmaTrace) return kTmaTransferWords;
+    return mode == Mode::kRegTrace ? static_cast<uint32_t>(uregs.size()) : 0;
+  }
+
   bool operator==(const Site&) const = default;
 };
 

@@ -4,6 +4,7 @@
 #include "trace/encoder.h"
 #include "trace/per_kernel.h"
 #include "trace/scratch.h"
+#include "trace/selection_text.h"
 #include "trace/wlt_format.h"
 
 namespace warplens::trace {
@@ -75,7 +76,23 @@ void add_launch_chunk(const TraceHeader& header, Buffer& out) {
   add_string(content, launch.cubin_path);
   add_numbers(content, {header.foreign_metadata.has_value()});
   if (header.foreign_metadata) add_string(content, *header.foreign_metadata);
+  if (!launch.cpu_callstack.empty()) {
+    add_strings(content, launch.cpu_callstack);
+    add_string(content, launch.cpu_callstack_source);
+  }
   add_chunk(ChunkKind::kLaunch, content, kTableZstdLevel, out);
+}
+
+void add_selection(const Selection& selection, Buffer& content) {
+  add_numbers(content, {selection.first_instruction, selection.end_instruction});
+  add_strings(content, category_names(selection));
+  add_numbers(content, {selection.ipoints.size()});
+  for (const auto& [mode, ipoint] : selection.ipoints) {
+    add_string(content, mode_name(mode));
+    add_numbers(content, {static_cast<uint64_t>(ipoint)});
+  }
+  add_numbers(content, {selection.ctas.size()});
+  for (const CtaRange& range : selection.ctas) add_numbers(content, {range.first, range.last});
 }
 
 void add_kernel_chunk(const KernelInfo& kernel, Buffer& out) {
@@ -95,6 +112,7 @@ void add_kernel_chunk(const KernelInfo& kernel, Buffer& out) {
     add_string(content, text_of(instruction.regs));
     add_string(content, text_of(instruction.uregs));
   }
+  if (kernel.selection != Selection{}) add_selection(kernel.selection, content);
   add_chunk(ChunkKind::kKernel, content, kTableZstdLevel, out);
 }
 
@@ -187,7 +205,7 @@ void add_records(std::span<const Site> sites, BatchCursor& cursor, Buffer& conte
     const RecordHead& head = cursor.batch.heads()[cursor.record];
     const Site& site = sites[head.site];
     const size_t payload_words = site.payload_words();
-    const size_t uniform_words = site.mode == Mode::kRegTrace ? site.uregs.size() : 0;
+    const size_t uniform_words = site.uniform_words();
     const uint32_t* words = cursor.batch.words().data() + cursor.word;
     const uint32_t* uniforms = words + payload_words - uniform_words;
     const uint64_t index = cursor.batch.index_of(cursor.record, cursor.first_index);

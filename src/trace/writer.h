@@ -48,7 +48,7 @@ struct LaunchInfo {
   uint32_t nregs = 0;
   uint32_t shmem_static = 0;
   uint32_t shmem_dynamic = 0;
-  std::string cubin_path;  ///< Empty when no cubin was dumped.
+  std::string cubin_path;                  ///< Empty when no cubin was dumped.
   std::vector<std::string> cpu_callstack;  ///< Empty when none was taken.
   std::string cpu_callstack_source;        ///< "pytorch", "cpython_gil" or "backtrace".
 

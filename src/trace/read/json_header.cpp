@@ -7,6 +7,7 @@
 #include "support/text.h"
 #include "trace/metadata_line.h"
 #include "trace/read/limits.h"
+#include "trace/selection_text.h"
 
 namespace warplens::trace {
 namespace {
@@ -64,6 +65,31 @@ Status read_by_mode(JsonObject counts, JsonObject probed_after, Manifest& manife
   return after_fields.status();
 }
 
+Status read_selection(JsonObject object, Selection& selection) {
+  JsonFields fields(object);
+  std::vector<std::string> categories;
+  std::vector<uint32_t> firsts, lasts;
+  std::optional<JsonObject> ipoints;
+  fields.require({"ipoints"});
+  fields.read("instr_begin", selection.first_instruction);
+  fields.read("instr_end", selection.end_instruction);
+  fields.read("categories", categories);
+  fields.read("ipoints", ipoints);
+  fields.read("first_ctas", firsts);
+  fields.read("last_ctas", lasts);
+  WL_TRY(fields.status());
+  if (firsts.size() != lasts.size()) return wrong_value("last_ctas", "as long as \"first_ctas\"");
+  for (size_t i = 0; i < firsts.size(); ++i) selection.ctas.push_back({firsts[i], lasts[i]});
+  for (const std::string& name : categories) add_category(selection, name);
+  JsonFields ipoint_fields(*ipoints);
+  for (const Mode mode : kAllModes) {
+    std::string ipoint;
+    ipoint_fields.read(mode_name(mode), ipoint);
+    if (!ipoint.empty()) selection.ipoints[mode] = ipoint == "A" ? Ipoint::kAfter : Ipoint::kBefore;
+  }
+  return ipoint_fields.status();
+}
+
 Result<Manifest> parse_manifest(std::string_view text) {
   JsonParser parser;
   WL_ASSIGN(const JsonObject object, parser.parse_object(text, false));
@@ -79,7 +105,7 @@ Result<Manifest> parse_manifest(std::string_view text) {
 
   Manifest manifest;
   std::string state;
-  std::optional<JsonObject> counts, columns, probed_after;
+  std::optional<JsonObject> counts, columns, probed_after, selection;
   fields.require({"state", "bytes", "records_by_type", "instructions", "probed_after"});
   fields.read("state", state);
   fields.read("reason", manifest.tally.outcome.reason);
@@ -94,7 +120,9 @@ Result<Manifest> parse_manifest(std::string_view text) {
   fields.read("files", manifest.kernel.files);
   fields.read("instructions", columns);
   fields.read("probed_after", probed_after);
+  fields.read("selection", selection);
   WL_TRY(fields.status());
+  if (selection) WL_TRY(read_selection(*selection, manifest.kernel.selection));
   WL_TRY(read_columns(*columns, manifest.kernel.instructions));
   WL_TRY(read_by_mode(*counts, *probed_after, manifest));
 
@@ -110,15 +138,18 @@ Result<Metadata> parse_metadata(JsonObject line) {
   Metadata metadata;
   KernelInfo& kernel = metadata.kernel;
   LaunchInfo& launch = metadata.launch;
-  std::vector<std::string> modes;
+  std::vector<std::string> modes, categories;
   std::optional<JsonObject> table;
   JsonFields fields(line);
   fields.read("block", launch.block);
   fields.read("cluster_dim", launch.cluster);
   fields.read("cluster_dim_source", launch.cluster_source);
+  fields.read("cpu_callstack", launch.cpu_callstack);
+  fields.read("cpu_callstack_source", launch.cpu_callstack_source);
   fields.read("cubin_path", launch.cubin_path);
   fields.read_hex("func_addr", launch.func_addr);
   fields.read("grid", launch.grid);
+  if (!line.at_key("instr_categories").is_null()) fields.read("instr_categories", categories);
   fields.read("instructions", table);
   fields.read("instrument_modes", modes);
   fields.read_hex("kernel_checksum", kernel.checksum);
@@ -130,6 +161,7 @@ Result<Metadata> parse_metadata(JsonObject line) {
   fields.read("unmangled_name", launch.unmangled_name);
   WL_TRY(fields.status());
   if (table) WL_TRY(read_instruction_table(*table, kernel.instructions));
+  for (const std::string& name : categories) add_category(kernel.selection, name);
   for (const std::string& name : modes) {
     if (const auto mode = find_mode(name)) kernel.modes.add(*mode);
   }
@@ -166,7 +198,10 @@ void merge_manifest(const Manifest& manifest, Metadata& metadata) {
   kernel.notes = manifest.kernel.notes;
   kernel.functions = manifest.kernel.functions;
   kernel.files = manifest.kernel.files;
-  if (kernel.instructions.size() != manifest.kernel.instructions.size()) return;
+  if (manifest.kernel.selection != Selection{}) kernel.selection = manifest.kernel.selection;
+  if (kernel.instructions.size() > manifest.kernel.instructions.size()) return;
+  // The metadata line stops at the end of the instruction window.
+  kernel.instructions.resize(manifest.kernel.instructions.size());
   for (size_t i = 0; i < kernel.instructions.size(); ++i) {
     const InstructionInfo& place = manifest.kernel.instructions[i];
     kernel.instructions[i].pc = place.pc;

@@ -6,6 +6,8 @@
 
 #include "support/json_text.h"
 #include "trace/read/limits.h"
+#include "trace/read/tma_line.h"
+#include "trace/tma_text.h"
 
 namespace warplens::trace {
 namespace {
@@ -18,6 +20,7 @@ Result<Mode> mode_of(JsonObject object) {
   std::string_view type;
   if (object.at_key("type").get(type)) return wrong_value("type", "present, and a string");
   if (const auto mode = find_mode(type)) return *mode;
+  if (type == "mem_trace") return Mode::kMemAddrTrace;  // Its name before CUTracer 0.1.
   if (type == "kernel_metadata") {
     return Error{"kernel_metadata is not the first line", "a trace holds one launch"};
   }
@@ -49,6 +52,11 @@ Field RecordLine::field_of(const JsonMember& member) const {
   if (mode_ == Mode::kRegTrace) {
     if (key == "regs") return Field::kRegs;
     if (key == "uregs" && array_length(member.second) > 0) return Field::kUregs;
+  } else if (mode_ == Mode::kTmaTrace) {
+    if (key == "desc_addr") return Field::kDescAddr;
+    if (key == "tma_param_size") return Field::kTmaParamSize;
+    if (key == "tma_transfer_info" && fits_a_transfer(member.second))
+      return Field::kTmaTransferInfo;
   } else if (mode_ != Mode::kOpcodeOnly) {
     if (key == "addrs") return Field::kAddrs;
     if (key == "values" && mode_ == Mode::kMemValueTrace) return Field::kValues;
@@ -120,7 +128,7 @@ Status RecordLine::read_site_keys(Site& site) const {
     fields.read("uregs_indices", site.uregs);
     site.regs.resize(length(Field::kRegs), kUnknownRegister);
     site.uregs.resize(length(Field::kUregs), kUnknownRegister);
-  } else if (mode_ != Mode::kOpcodeOnly) {
+  } else if (mode_ != Mode::kOpcodeOnly && mode_ != Mode::kTmaTrace) {
     std::string ipoint;
     uint32_t space = 0;
     fields.require({"addrs"});
@@ -171,6 +179,11 @@ Status RecordLine::add_to(RecordBatch& batch, uint32_t site_index, const Site& s
 
   uint32_t* words = batch.add_numbered(head, site.payload_words(), index).data();
   if (mode_ == Mode::kOpcodeOnly) return {};
+  if (mode_ == Mode::kTmaTrace) {
+    WL_ASSIGN(const TmaTransfer transfer, parse_tma_line(object_));
+    store_transfer(transfer, words);
+    return {};
+  }
   return mode_ == Mode::kRegTrace ? read_registers(site, words) : read_memory(site, words);
 }
 

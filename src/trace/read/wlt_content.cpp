@@ -7,6 +7,7 @@
 
 #include "support/json_text.h"
 #include "trace/read/limits.h"
+#include "trace/selection_text.h"
 #include "trace/wlt_format.h"
 
 namespace warplens::trace::wlt {
@@ -37,6 +38,23 @@ Mode read_mode(Content& content) {
   content.fail(fmt::format("records of type {} need a newer warplens",
                            json_string(name.substr(0, kMaxQuotedBytes))));
   return {};
+}
+
+Selection read_selection(Content& content) {
+  Selection selection;
+  selection.first_instruction = content.number32();
+  selection.end_instruction = content.number32();
+  for (const std::string& name : read_strings(content)) {
+    if (!add_category(selection, name)) content.fail("a category needs a newer warplens");
+  }
+  for (uint64_t left = content.number(kAllModes.size()); left > 0; --left) {
+    const Mode mode = read_mode(content);
+    selection.ipoints[mode] = static_cast<Ipoint>(content.number(1));
+  }
+  selection.ctas = read_list(content, kMaxTableEntries, [&] {
+    return CtaRange{content.number32(), content.number32()};
+  });
+  return selection;
 }
 
 void read_row(Content& content, uint32_t mask, uint32_t* lanes) {
@@ -116,6 +134,9 @@ void read_launch(Content& content, TraceHeader& header) {
   launch.shmem_dynamic = content.number32();
   launch.cubin_path = content.string();
   if (content.number(1) == 1) header.foreign_metadata = content.string();
+  if (content.empty()) return;
+  launch.cpu_callstack = read_strings(content);
+  launch.cpu_callstack_source = content.string();
 }
 
 KernelInfo read_kernel(Content& content) {
@@ -141,6 +162,7 @@ KernelInfo read_kernel(Content& content) {
     instruction.uregs = read_registers(content);
     return instruction;
   });
+  if (!content.empty()) kernel.selection = read_selection(content);
   return kernel;
 }
 
@@ -186,7 +208,7 @@ void RecordDecoder::read(Content& content, std::span<const Site> sites, RecordBa
 
   const Site& site = sites[head_.site];
   const std::span<uint32_t> words = batch.add_numbered(head_, site.payload_words(), next_index_++);
-  const size_t uniform_words = site.mode == Mode::kRegTrace ? site.uregs.size() : 0;
+  const size_t uniform_words = site.uniform_words();
   size_t at = 0;
   for (; at < words.size() - uniform_words; at += kLanes) {
     read_row(content, head_.active_mask, words.data() + at);
