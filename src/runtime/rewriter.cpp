@@ -11,7 +11,8 @@ namespace {
 
 class SassRewriter final : public Rewriter {
  public:
-  explicit SassRewriter(const trace::Settings& settings) : plan_{settings.modes} {
+  explicit SassRewriter(const trace::Settings& settings)
+      : plan_{settings.modes, settings.selection} {
     std::error_code unusable;
     if (!settings.cache_dir.empty()) {
       cache_folder_ = std::filesystem::absolute(settings.cache_dir, unusable);

@@ -1,7 +1,6 @@
 #include "trace/modes.h"
 
-#include <fmt/format.h>
-
+#include "support/suggest.h"
 #include "support/text.h"
 
 namespace warplens::trace {
@@ -36,10 +35,8 @@ Result<ModeSet> parse_modes(std::string_view list) {
     if (const auto mode = find_mode(name)) {
       modes.add(*mode);
     } else if (!name.empty()) {
-      const bool is_cutracers = name == "random_delay";
-      return Error{is_cutracers ? fmt::format("CUTracer's mode '{}' is not supported yet", name)
-                                : fmt::format("unknown mode '{}'", name),
-                   fmt::format("choose from {}", fmt::join(kNames, ", "))};
+      if (name != "random_delay") return unknown_word("mode", name, kNames);
+      return Error{"CUTracer's mode 'random_delay' is not supported yet"};
     }
   }
   return modes;

@@ -3,6 +3,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,9 +13,42 @@
 
 #include "support/result.h"
 #include "trace/modes.h"
+#include "trace/selection.h"
 #include "trace/writer.h"
 
 namespace warplens::trace {
+
+enum class KernelEvents : uint8_t { kOff, kNoStack, kDedup, kFull };
+enum class StackMode : uint8_t { kOff, kAuto, kAutoGil, kPython, kBacktrace };
+
+/// Where the main log is repeated. kAuto puts only what concerns traces on stderr.
+enum class Mirror : uint8_t { kOff, kAuto, kStdout, kStderr };
+
+/// Which launches of the selected kernels are traced.
+struct LaunchChoice {
+  uint64_t skip = 0;
+  uint64_t count = 0;  ///< 0 for no limit.
+  std::string nvtx_range;
+  bool profiler_api = false;
+
+  bool is_every_launch() const {
+    return skip == 0 && count == 0 && nvtx_range.empty() && !profiler_api;
+  }
+};
+
+enum class DelayMode : uint8_t { kRandom, kFixed, kCluster, kClusterFixed };
+
+/// Checked, but nothing acts on them.
+struct DelaySettings {
+  uint32_t max_ns = 0;
+  uint32_t min_ns = 0;
+  DelayMode mode = DelayMode::kRandom;
+  double enable_probability = 0.5;
+  std::vector<std::string> patterns;
+  uint32_t warp_mask = 0;
+  std::optional<uint32_t> warpgroup;
+  std::optional<uint32_t> cluster_cta;
+};
 
 struct Settings {
   ModeSet modes;
@@ -20,11 +56,27 @@ struct Settings {
   std::filesystem::path output_dir;         ///< As given, so it may be relative.
   WriterOptions writer;
   bool dump_cubin = false;
-  bool kernel_events = false;
+  KernelEvents kernel_events = KernelEvents::kOff;
   int verbose = 0;
   std::filesystem::path cache_dir;  ///< Empty when the cache is off.
   uint32_t threads = 0;             ///< 0 to choose automatically.
   uint64_t channel_bytes = 0;       ///< 0 for the default.
+  uint32_t channel_records = 0;
+
+  Selection selection;
+  std::vector<Mode> mode_order;  ///< As the user listed them, then those that analyses add.
+  std::string kernel_regex;
+  LaunchChoice launches;
+  bool histogram = false;
+  StackMode cpu_callstack = StackMode::kOff;
+  Mirror mirror = Mirror::kOff;
+  DelaySettings delays;
+
+  std::map<std::string, std::string> given;  ///< The values that were set, by our variable.
+  std::vector<std::string> warnings;
+
+  /// By the filters and the regular expression together.
+  bool selects_kernel(const std::string& mangled, const std::string& demangled) const;
 };
 
 struct SettingSpec {
@@ -36,15 +88,39 @@ struct SettingSpec {
   const char* help;
   Status (*apply)(std::string_view value, Settings& settings);
   std::filesystem::path Settings::*folder = nullptr;  ///< Set for a setting that names a folder.
+  const char* old_variable = nullptr;                 ///< Read when both others are unset.
+  const char* starts_group = nullptr;  ///< The heading of this setting and those that follow.
+
+  /// The first spelling with two dashes.
+  std::string_view long_flag() const;
+
+  /// In the order in which they are read.
+  std::vector<const char*> variables() const;
+
+  /// The name in the banner and the log, where scripts look for CUTracer's.
+  const char* shown_name() const { return peer_variable ? peer_variable : variable; }
 };
 
 std::span<const SettingSpec> setting_specs();
 
-/// A bad value is an error that names its variable. An empty variable counts as unset.
-Result<Settings> settings_from_environment();
+/// A bad value is an error that names its variable, or its flag if the variable is one of
+/// `set_by_flag`. An empty variable counts as unset.
+Result<Settings> settings_from_environment(const std::set<std::string>& set_by_flag = {});
 
 /// Whether there is no filter, or one of them is a substring of either name.
 bool selects(std::span<const std::string> filters, std::string_view mangled,
              std::string_view demangled);
+
+/// `NAME = value (description)` for each of CUTracer's settings, and for ours that were set.
+std::vector<std::string> settings_echo(const Settings& settings);
+
+/// The text of docs/settings.md.
+std::string settings_page();
+
+/// When `trace` started its command, in epoch nanoseconds. Files written since belong to this run.
+inline constexpr const char* kRunStartVariable = "WARPLENS_RUN_START_NS";
+
+/// NVTX loads the library that this names.
+inline constexpr const char* kNvtxInjectionVariable = "NVTX_INJECTION64_PATH";
 
 }  // namespace warplens::trace

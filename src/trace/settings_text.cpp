@@ -1,0 +1,61 @@
+// The table of settings as text: for the main log, and for the manual.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "support/text.h"
+#include "trace/settings.h"
+
+namespace warplens::trace {
+namespace {
+
+constexpr std::string_view kIntroduction = R"(# Settings
+
+<!-- Generated from src/trace/settings_table.cpp. To update it, run trace_test with WARPLENS_UPDATE_DOCS=1. -->
+
+Each flag of `warplens trace` sets the first variable of its row, so the variables work just as well
+with `CUDA_INJECTION64_PATH` set by hand. The others are CUTracer's names; the first that is not empty
+counts.
+
+Numbers are plain decimals. A bad value is an error that suggests the nearest valid one: `trace` exits
+with status 2, and the library prints the error and lets the program run untraced.
+
+Delays and hang detection are not supported yet. Their settings are checked. `random_delay` and the
+two delay paths are errors, since a race test without its delays would seem to pass. The others, and
+`deadlock_detection`, which still adds `reg_trace`, give a warning.
+
+[The runtime](runtime.md) explains the choice of launches, call stacks and the log.
+)";
+
+}  // namespace
+
+std::vector<std::string> settings_echo(const Settings& settings) {
+  std::vector<std::string> lines;
+  for (const SettingSpec& spec : setting_specs()) {
+    const auto given = settings.given.find(spec.variable);
+    const bool is_given = given != settings.given.end();
+    if (!is_given && !spec.peer_variable) continue;
+    lines.push_back(fmt::format("{} = {} ({})", spec.shown_name(),
+                                is_given ? given->second.c_str() : spec.default_text, spec.help));
+  }
+  return lines;
+}
+
+std::string settings_page() {
+  std::string page(kIntroduction);
+  for (const SettingSpec& spec : setting_specs()) {
+    if (spec.starts_group) {
+      page +=
+          fmt::format("\n## {}\n\n| Flag | Variables | Default | Meaning |\n|---|---|---|---|\n",
+                      spec.starts_group);
+    }
+    const std::string ending = spec.value_name
+                                   ? fmt::format(" {}", spec.value_name)
+                                   : fmt::format("`, `--no-{}", spec.long_flag().substr(2));
+    page +=
+        fmt::format("| `{}{}` | `{}` | {} | {} |\n", fmt::join(split_list(spec.flags, ','), "`, `"),
+                    ending, fmt::join(spec.variables(), "`, `"), spec.default_text, spec.help);
+  }
+  return page;
+}
+
+}  // namespace warplens::trace
