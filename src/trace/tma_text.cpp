@@ -59,10 +59,11 @@ std::string side_member(std::string_view key, const TmaSide& side) {
     return {};
   }
   const bool has_mbarrier = side.has_mbarrier != 0;
-  return fmt::format(
-      R"(,"{}":{{{},"is_mbar_valid":{}{}}})", key,
-      shared_address("data_address", side.data_address), has_mbarrier,
-      has_mbarrier ? "," + shared_address("mbar_address", side.mbarrier_address) : "");
+  return fmt::format(R"(,"{}":{{{},"is_mbar_valid":{}{}}})", key,
+                     shared_address("data_address", side.data_address), has_mbarrier,
+                     has_mbarrier
+                         ? fmt::format(",{}", shared_address("mbar_address", side.mbarrier_address))
+                         : "");
 }
 
 std::string tiled_member(const TensorMap& map) {
