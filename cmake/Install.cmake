@@ -12,6 +12,7 @@ install(TARGETS warplens warplens_injection RUNTIME_DEPENDENCY_SET bundled
 install(RUNTIME_DEPENDENCY_SET bundled
         PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread)\\.so"
         LIBRARY DESTINATION lib/warplens COMPONENT product)
+install(DIRECTORY schemas DESTINATION share/warplens COMPONENT product)
 install(FILES LICENSE DESTINATION share/warplens COMPONENT product)
 
 set(python_only FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE PATTERN programs EXCLUDE)
