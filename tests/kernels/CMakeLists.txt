@@ -21,6 +21,7 @@ foreach(arch 80 86 89 90 100 120)
 endforeach()
 test_cubin(calls_debug calls.cu 90 -G)
 test_cubin(warpgroups warpgroups.cu 90a)
+test_cubin(tensor_cores tensor_cores.cu 100a)
 add_custom_target(test_cubins DEPENDS ${cubins})
 
 add_library(warplens_test_cubins STATIC cubins.cpp)
