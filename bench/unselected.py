@@ -5,6 +5,7 @@ and take short turns on the same core, and medians are compared.
 """
 
 import contextlib
+import itertools
 import os
 import socket
 import statistics
@@ -15,33 +16,35 @@ from bench import product
 from bench.measurement import Column, MeasurementError, Table, checked
 from bench.process import DEFAULT_LIMIT_S, Running
 
-PAIRS = 5
-ROUNDS = 24
+PAIRS = 10
+ROUNDS = 16
+LOOPS = ("operators", "training")
 SETTINGS = ("native", "nothing selected")
 
 COLUMNS = [
+    Column("loop", "loop".ljust(9)),
     Column("setting", "setting".ljust(16)),
-    Column("kernel_us", "us/kernel", ".3f"),
-    Column("fastest_us", "fastest process", ".3f"),
-    Column("slowest_us", "slowest process", ".3f"),
+    Column("iteration_us", "us/iteration", ".2f"),
+    Column("fastest_us", "fastest process", ".2f"),
+    Column("slowest_us", "slowest process", ".2f"),
     Column("percent_over_native", "% over native", "+.1f"),
 ]
 
 
-def take_turns(connections: Sequence[socket.socket]) -> list[float]:
+def take_turns(connections: Sequence[socket.socket], loop: str) -> list[float]:
     """Each process's median over its turns."""
     cores = sorted(os.sched_getaffinity(0))
     turns: list[list[float]] = [[] for _ in connections]
     for number in range(ROUNDS):
         order = list(zip(connections, turns, strict=True))
         for connection, times in reversed(order) if number % 2 else order:
-            connection.sendall(f"{cores[-1 - number % len(cores)]}\n".encode())
+            connection.sendall(f"{cores[-1 - number % len(cores)]} {loop}\n".encode())
             times.append(float(connection.recv(64)))
     return [statistics.median(times) for times in turns]
 
 
-def run_processes(folder: Path) -> list[float]:
-    """Medians of processes that are native and traced by turns."""
+def run_processes(folder: Path) -> dict[str, list[float]]:
+    """For each loop, medians of processes that are native and traced by turns."""
     running = []
     try:
         with contextlib.ExitStack() as sockets:
@@ -57,7 +60,8 @@ def run_processes(folder: Path) -> list[float]:
                 native = [product.PYTHON, script, "--turns", address]
                 traced = product.idle_trace_command(native, folder / f"idle{index}")
                 running.append(Running(traced if index % 2 else native))
-            return take_turns([sockets.enter_context(each.accept()[0]) for each in listeners])
+            connections = [sockets.enter_context(each.accept()[0]) for each in listeners]
+            return {loop: take_turns(connections, loop) for loop in LOOPS}
     finally:
         # A process that failed explains a broken connection better than the socket does.
         for finished in [process.finish() for process in running]:
@@ -65,24 +69,27 @@ def run_processes(folder: Path) -> list[float]:
 
 
 def measure(folder: Path) -> Table:
-    table = Table(f"A PyTorch loop of small kernels: {PAIRS} processes each, in turns", COLUMNS)
+    table = Table(f"PyTorch loops of small kernels: {PAIRS} processes each, in turns", COLUMNS)
     try:
-        medians = run_processes(folder)
+        by_loop = run_processes(folder)
         if not any(folder.glob("idle*/*.log")):
             raise MeasurementError("the tracer wrote no log, so it was not loaded")
     except MeasurementError as error:
         table.add_error(error)
         return table
-    native_us = statistics.median(medians[::2])
-    for index, setting in enumerate(SETTINGS):
-        own = medians[index::2]
+    for (loop, medians), (index, setting) in itertools.product(
+        by_loop.items(), enumerate(SETTINGS)
+    ):
+        own, native = medians[index::2], medians[::2]
         table.add(
             {
+                "loop": loop,
                 "setting": setting,
-                "kernel_us": statistics.median(own),
+                "iteration_us": statistics.median(own),
                 "fastest_us": min(own),
                 "slowest_us": max(own),
-                "percent_over_native": 100 * (statistics.median(own) / native_us - 1),
+                "percent_over_native": 100
+                * (statistics.median(own) / statistics.median(native) - 1),
             }
         )
     return table

@@ -5,6 +5,11 @@ if(BUILD_TESTING)
   add_custom_target(oracle_inputs ALL)
   add_dependencies(oracle_inputs program_vecadd program_tiled_sgemm)
 
+  add_executable(write_samples cpu/write_samples.cpp)
+  target_compile_options(write_samples PRIVATE -O0)
+  target_link_libraries(write_samples PRIVATE warplens_runtime GTest::gtest)
+  set_target_properties(write_samples PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
   set(pytest ${WARPLENS_DEPS_DIR}/venv/bin/python -m pytest)
   add_test(NAME python COMMAND ${pytest} tests/cpu WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   add_test(NAME gpu_suite_loads COMMAND ${pytest} tests/gpu --collect-only
@@ -14,3 +19,4 @@ if(BUILD_TESTING)
                WARPLENS_CUOBJDUMP=${WARPLENS_CUOBJDUMP}
                WARPLENS_NVDISASM=${WARPLENS_NVDISASM})
 endif()
+add_subdirectory(fuzz)

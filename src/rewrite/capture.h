@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "rewrite/channel.h"
+#include "rewrite/tensor_map.h"
 #include "sass/semantics.h"
 #include "trace/record.h"
 
@@ -29,6 +30,8 @@ struct Capture {
   sass::Predicate guard;
   std::vector<LaneValue> lanes;
   std::vector<sass::UniformReg> uniform;
+  /// The pair that holds the address of a tensor map, which is read as the instruction sees it.
+  std::optional<sass::UniformReg> tensor_map;
 
   // For a probe that comes after its instruction.
   std::vector<sass::Reg> stashed;
@@ -40,8 +43,10 @@ struct Capture {
 
   bool needs_stash() const { return guard_is_stashed || !stashed.empty(); }
 
+  uint32_t tensor_map_words() const { return tensor_map ? kTensorMapWords : 0; }
+
   uint32_t record_bytes() const {
-    const size_t words = lanes.size() * trace::kLanes + uniform.size();
+    const size_t words = lanes.size() * trace::kLanes + tensor_map_words() + uniform.size();
     return static_cast<uint32_t>(align_up(sizeof(RecordHeader) + 4 * words, kRecordAlignment));
   }
 };

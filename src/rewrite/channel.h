@@ -62,7 +62,8 @@ inline constexpr uint32_t kMaxRecordBytes = 8192;
 inline constexpr uint32_t kSiteBits = 22;
 inline constexpr uint32_t kWarpBits = 5;
 
-/// The payload follows: 32 words for each per-lane value, then one for each uniform value.
+/// The payload follows: 32 words for each per-lane value, a tensor map if there is one, then a word
+/// for each uniform value.
 struct alignas(kRecordAlignment) RecordHeader {
   uint32_t site_and_size;  ///< Never zero. The size lets a reader step over a foreign record.
   uint32_t active_mask;

@@ -6,6 +6,7 @@
 
 #include "rewrite/site_planner.h"
 #include "sass/relocate.h"
+#include "sass/tma.h"
 
 namespace warplens::rewrite {
 namespace {
@@ -28,6 +29,9 @@ std::optional<std::string_view> shortcoming(const sass::Instruction& instruction
     return "is unknown and was left in place, so it has no records";
   if (instruction.opcode == nullptr)
     return "is unknown, so any memory that it accesses is not recorded";
+  if (instruction.opcode->group == sass::Group::kTma && !sass::tma_operation(instruction)) {
+    return "has an unknown form, so it has no tma_trace records";
+  }
   const bool addresses_memory = instruction.opcode->access != sass::Access::kNone &&
                                 instruction.opcode->space != sass::Space::kConstant;
   // Some mbarrier instructions act on all barriers at once.

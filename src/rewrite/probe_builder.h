@@ -7,6 +7,7 @@
 
 #include "rewrite/assembler.h"
 #include "rewrite/scratch.h"
+#include "trace/selection.h"
 
 namespace warplens::rewrite {
 
@@ -16,6 +17,7 @@ struct ProbeContext {
   uint32_t control_offset = 0;  ///< Of the ControlParameter in constant bank 0.
   /// Set in device functions, which a kernel with no control block may come to call.
   std::optional<uint32_t> required_key;
+  std::vector<trace::CtaRange> ctas;  ///< Those that write records; empty for all.
 };
 
 struct RegisterPair {

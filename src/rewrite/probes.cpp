@@ -22,6 +22,7 @@ class RecordProbe {
  public:
   RecordProbe(Assembler& out, const ProbeContext& context, const Capture& capture)
       : capture_(capture),
+        ctas_(context.ctas),
         bytes_(static_cast<int32_t>(capture.record_bytes())),
         p_(out, context, {capture.guard, capture.copy_enabled}),
         x_(p_.x),
@@ -34,6 +35,7 @@ class RecordProbe {
   void emit() {
     select_lanes();
     find_cta();
+    if (!ctas_.empty()) skip_other_ctas();
     reserve();
     wait_for_room();
     find_record();
@@ -76,6 +78,19 @@ class RecordProbe {
     p_.load_control(y_.low, Width::k64, z_, offsetof(ControlBlock, grid_x));
     p_.emit(Encoder::multiply_add(cta_, cta_, y_.high, x_.low));
     p_.emit(Encoder::multiply_add(cta_, cta_, y_.low, x_.high));
+  }
+
+  void skip_other_ctas() {
+    constexpr uint32_t kSignBit = 1U << 31;  // Makes a signed comparison order unsigned numbers.
+    Assembler::Label selected;
+    for (const trace::CtaRange& range : ctas_) {
+      p_.emit(Encoder::add(x_.low, cta_, static_cast<int32_t>(kSignBit - range.first)));
+      p_.emit(Encoder::move(x_.high, kSignBit + (range.last - range.first)));
+      p_.emit(Encoder::compare(test_, x_.low, Compare::kGreater, x_.high));
+      p_.out().jump(selected, !test_);
+    }
+    p_.leave_if(sass::kPT);
+    p_.out().place(selected);
   }
 
   /// Leaves the address of the ring's RingState in z. Uses y.
@@ -168,6 +183,15 @@ class RecordProbe {
            active_);
       offset += 4 * trace::kLanes;
     }
+    for (int32_t at = 0; at < static_cast<int32_t>(4 * capture_.tensor_map_words()); at += 16) {
+      p_.emit(
+          Encoder::load(x_.low, Width::k128, {kRZ, at}, *capture_.tensor_map, Coherence::kDevice)
+              .when(leader_));
+      p_.emit(p_.encoder()
+                  .store({z_.low, offset}, x_.low, Width::k128, Coherence::kSystem)
+                  .when(leader_));
+      offset += 16;
+    }
     for (const sass::UniformReg reg : capture_.uniform) {
       p_.emit(Encoder::move(x_.low, reg));
       send({z_.low, offset}, x_.low, leader_);
@@ -230,6 +254,7 @@ class RecordProbe {
   }
 
   const Capture& capture_;
+  const std::vector<trace::CtaRange>& ctas_;
   int32_t bytes_;
   ProbeBuilder p_;
   RegisterPair x_;

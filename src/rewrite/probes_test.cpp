@@ -28,6 +28,7 @@ constexpr std::array kProgram = {
     "IADD3 R1, R1, -R0, RZ ;",
     "ATOMS.CAST.SPIN R5, [R6], R4, R5 ;",
     "ATOMS.POPC.INC.32 RZ, [R6+UR4] ;",
+    "UTMALDG.2D.MULTICAST [UR8], [UR4], UR6 ;",
 };
 enum Line : uint32_t {
   kExit,
@@ -40,7 +41,8 @@ enum Line : uint32_t {
   kReadPc,
   kAlloca,
   kCompareAndStore,
-  kIncrement
+  kIncrement,
+  kTensorLoad
 };
 
 constexpr uint32_t kControlOffset = 0x400;
@@ -70,11 +72,19 @@ struct Record {
 class Probes : public ::testing::TestWithParam<std::tuple<sass::Arch, bool>> {
  protected:
   void SetUp() override {
+    patch({});
+    set_up_launch();
+    set_position(0);
+  }
+
+  void patch(const trace::Selection& selection) {
+    table_ = {};
     const auto [arch, borrowed] = GetParam();
     scratch_ = borrowed ? Scratch{sass::Reg{4}, sass::Reg{8}, true}
                         : Scratch{sass::Reg{16}, sass::Reg{20}};
-    const ProbePlan plan{
-        {Mode::kOpcodeOnly, Mode::kRegTrace, Mode::kMemAddrTrace, Mode::kMemValueTrace}};
+    const ProbePlan plan{{Mode::kOpcodeOnly, Mode::kRegTrace, Mode::kMemAddrTrace,
+                          Mode::kMemValueTrace, Mode::kTmaTrace},
+                         selection};
     trace::KernelInfo kernel;
     SitePlanner planner(plan, arch, kernel.sites, table_.probes);
     FunctionCode function;
@@ -89,12 +99,10 @@ class Probes : public ::testing::TestWithParam<std::tuple<sass::Arch, bool>> {
       instruction.opcode = sass::find_opcode(instruction.name == "LEPC" ? "LEPC" : "NOP");
     }
     table_.kernel = std::make_shared<trace::KernelInfo>(kernel);
-    const PatchedCode patched =
-        must(patch_function(function, probes, {scratch_, kControlOffset, kKey}, arch));
+    const PatchedCode patched = must(
+        patch_function(function, probes, {scratch_, kControlOffset, kKey, selection.ctas}, arch));
     moves_ = patched.moves;
     code_ = testing::disassemble(arch, patched.code);
-    set_up_launch();
-    set_position(0);
   }
 
   void set_position(uint32_t position) {
@@ -266,6 +274,39 @@ TEST_P(Probes, GiveTheOperandOfAnAtomicThatReturnsNoValue) {
       run(kCompareAndStore, [](WarpRegisters& registers) { registers.lanes[5].fill(1); }).at(3);
   EXPECT_EQ(tried.at(2, 7), before(5, 7));
   EXPECT_EQ(run(kIncrement).at(3).at(2, 7), 1);
+}
+
+TEST_P(Probes, ReadTheTensorMapThatACopyUses) {
+  // 100 x 50 floats at 0x9000, with a box of 16 x 8.
+  const std::array<uint32_t, 16> map = {0x9000, 0, 1 << 4 | 7 << 7, 25, 0, 0, 0, 0, 99, 49, 0,
+                                        0,      0, 15 << 24,        7,  0};
+  for (size_t i = 0; i < map.size(); ++i) warp.global[0x7e00'0000'0040 + 4 * i] = map[i];
+  std::ranges::copy(std::array<uint32_t, 8>{0x40, 0x7e00, 0x30000, 0, 0x400, 0x808, 96, 2},
+                    &warp.registers.uniform[4]);
+  warp.active = 1 << 9;
+  trace::TmaTransfer transfer;
+  std::memcpy(static_cast<void*>(&transfer), run(kTensorLoad).at(2).words.data(), sizeof transfer);
+  EXPECT_EQ(transfer.address, 0x9000);
+  EXPECT_EQ(transfer.multicast_cta_mask, 3);
+  EXPECT_EQ(transfer.destination, (trace::TmaSide{9, 0x400, 1, 0x808}));
+  EXPECT_EQ(transfer.coordinates, (std::array{96, 2, 0, 0, 0}));
+  EXPECT_EQ(transfer.byte_count, 16 * 8 * 4);
+  EXPECT_EQ(transfer.elements_out_of_bounds, 12 * 8);
+}
+
+TEST_P(Probes, WriteOnlyInSelectedCtas) {
+  patch({.ctas = {{0, kCta - 1}, {kCta + 1, 0xffffffff}}});
+  EXPECT_TRUE(run(kLoad).empty());
+  patch({.ctas = {{2, 3}, {kCta, kCta}}});
+  EXPECT_EQ(run(kLoad).size(), 4);
+}
+
+TEST_P(Probes, SeeTheResultWhenTheyComeAfter) {
+  patch({.ipoints = {{Mode::kRegTrace, trace::Ipoint::kAfter}}});
+  warp.registers.predicates[0] = 0;
+  EXPECT_EQ(
+      run(kMultiply, [](WarpRegisters& registers) { registers.lanes[4].fill(42); }).at(1).at(0, 3),
+      42);
 }
 
 TEST_P(Probes, ScaleSharedAddressesAndTrimNarrowValues) {

@@ -63,7 +63,8 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
   for (const FunctionCode& function : code.functions) {
     const ProbeContext context{
         scratch, control.in_bank,
-        function.function.is_kernel ? std::nullopt : std::optional(result.key)};
+        function.function.is_kernel ? std::nullopt : std::optional(result.key),
+        plan.selection.ctas};
     const auto probes = plan_function(planner, function, first_opcode_id);
     WL_ASSIGN(PatchedCode patched, patch_function(function, probes, context, arch));
     WL_TRY(cubin::replace_code(file, function.function, std::move(patched.code), patched.moves,

@@ -2,15 +2,16 @@
 
 #include <algorithm>
 
+#include "sass/tma.h"
+
 namespace warplens::rewrite {
 namespace {
 
 using trace::MemorySpace;
 using trace::Mode;
 
-MemorySpace trace_space(const sass::MemoryAccess& access) {
-  if (access.kind == sass::Access::kCopy) return MemorySpace::kGlobalToShared;
-  switch (access.space) {
+MemorySpace trace_space(sass::Space space) {
+  switch (space) {
     case sass::Space::kConstant: return MemorySpace::kConstant;
     case sass::Space::kLocal: return MemorySpace::kLocal;
     case sass::Space::kGeneric: return MemorySpace::kGeneric;
@@ -19,8 +20,29 @@ MemorySpace trace_space(const sass::MemoryAccess& access) {
     case sass::Space::kCluster: return MemorySpace::kDistributedShared;
     case sass::Space::kNone: break;
   }
-  ensure(false, "a memory opcode has a space");
   return MemorySpace::kNone;
+}
+
+MemorySpace trace_space(const sass::MemoryAccess& access) {
+  return access.kind == sass::Access::kCopy ? MemorySpace::kGlobalToShared
+                                            : trace_space(access.space);
+}
+
+bool is_in(const std::set<trace::Category>& categories, const sass::Instruction& instruction) {
+  if (categories.empty()) return true;
+  switch (instruction.opcode != nullptr ? instruction.opcode->group : sass::Group::kOther) {
+    case sass::Group::kMma: return categories.contains(trace::Category::kMma);
+    case sass::Group::kTma: return categories.contains(trace::Category::kTma);
+    case sass::Group::kSync: return categories.contains(trace::Category::kSync);
+    case sass::Group::kOther: break;
+  }
+  return false;
+}
+
+/// A probe after a jump would miss the lanes that left, and the stash keeps no uniform predicate.
+bool can_probe_after(const sass::Instruction& instruction) {
+  if (instruction.opcode != nullptr && instruction.opcode->jumps) return false;
+  return !instruction.guard.uniform || !sass::overwrites_guard(instruction);
 }
 
 /// Where `value` is in `values`, after adding it if it is new.
@@ -41,7 +63,9 @@ class SitePlanner::Probe {
       : planner_(planner),
         instruction_(instruction),
         common_{.opcode_id = opcode_id, .pc = sass::bytes_of(instruction.pc), .ipoint = ipoint},
-        capture_{.guard = instruction.guard} {}
+        capture_{.guard = instruction.guard,
+                 .guard_is_stashed =
+                     ipoint == trace::Ipoint::kAfter && sass::overwrites_guard(instruction)} {}
 
   void add_opcode() { add(site(Mode::kOpcodeOnly), {}); }
 
@@ -65,7 +89,6 @@ class SitePlanner::Probe {
   }
 
   void add_values(const sass::MemoryAccess& access) {
-    capture_.guard_is_stashed = sass::overwrites_guard(instruction_);
     for (const sass::MemoryOperand& operand : access.operands) {
       trace::Site record = site(Mode::kMemValueTrace);
       record.space = trace_space(access);
@@ -84,10 +107,43 @@ class SitePlanner::Probe {
     }
   }
 
+  void add_transfer(const sass::TmaOperation& operation) {
+    const auto slot = [&](sass::UniformRange range, unsigned word = 0) {
+      return word < range.words ? uniform_slot(range.first, word) : kZeroSlot;
+    };
+    const auto kind = !operation.is_tensor  ? trace::TmaKind::kBulk
+                      : operation.is_im2col ? trace::TmaKind::kIm2col
+                                            : trace::TmaKind::kTiled;
+    const size_t operand_words = sass::named_registers(instruction_, planner_.arch_).uniform.size();
+    TmaRecipe recipe{
+        .fixed = {.kind = kind,
+                  .is_prefetch = operation.destination == sass::Space::kNone,
+                  .is_multicast = operation.multicast.words,
+                  .operand_bytes = static_cast<uint32_t>(4 * operand_words),
+                  .source = {.space = static_cast<uint32_t>(trace_space(operation.source))},
+                  .destination = {.space =
+                                      static_cast<uint32_t>(trace_space(operation.destination)),
+                                  .has_mbarrier = operation.mbarrier.words},
+                  .dimensions = operation.coordinates.words},
+        .shared_source = slot(operation.shared_source),
+        .shared_destination = slot(operation.shared_destination),
+        .mbarrier = slot(operation.mbarrier),
+        .global_low = slot(operation.global),
+        .global_high = slot(operation.global, 1),
+        .size = slot(operation.size),
+        .multicast = slot(operation.multicast),
+    };
+    for (unsigned i = 0; i < operation.coordinates.words; ++i)
+      recipe.coordinates.push_back(slot(operation.coordinates, i));
+    if (operation.is_tensor) capture_.tensor_map = operation.global.first;
+    add(site(Mode::kTmaTrace), {.tma = std::make_shared<TmaRecipe>(std::move(recipe))});
+  }
+
   std::optional<Capture> finish() {
     if (probe_.records.empty()) return std::nullopt;
     probe_.record_bytes = capture_.record_bytes();
     probe_.lane_values = static_cast<uint32_t>(capture_.lanes.size());
+    probe_.tensor_map_words = capture_.tensor_map_words();
     ensure(probe_.record_bytes <= kMaxRecordBytes, "a record fits the channel");
     capture_.site = static_cast<uint32_t>(planner_.probes_.size());
     planner_.probes_.push_back(std::move(probe_));
@@ -157,17 +213,27 @@ class SitePlanner::Probe {
 };
 
 InstructionProbes SitePlanner::plan(const sass::Instruction& instruction, uint32_t opcode_id) {
-  if (instruction.guard.never()) return {};
-  const auto access = sass::memory_access(instruction);
+  if (instruction.guard.never() || !plan_.selection.has_instruction(opcode_id)) return {};
   Probe before(*this, instruction, opcode_id, trace::Ipoint::kBefore);
-  if (plan_.modes.has(Mode::kOpcodeOnly)) before.add_opcode();
-  if (plan_.modes.has(Mode::kRegTrace)) before.add_registers();
-  if (plan_.modes.has(Mode::kMemAddrTrace) && access) before.add_addresses(*access);
-
   Probe after(*this, instruction, opcode_id, trace::Ipoint::kAfter);
-  if (plan_.modes.has(Mode::kMemValueTrace) && access && access->kind != sass::Access::kMbarrier) {
-    after.add_values(*access);
+  const auto probe_for = [&](Mode mode) -> Probe& {
+    return plan_.selection.ipoint(mode) == trace::Ipoint::kAfter && can_probe_after(instruction)
+               ? after
+               : before;
+  };
+
+  const bool in_category = is_in(plan_.selection.categories, instruction);
+  const auto access = sass::memory_access(instruction);
+  const auto transfer = sass::tma_operation(instruction);
+  const auto wants = [&](Mode mode) { return plan_.modes.has(mode); };
+  if (wants(Mode::kOpcodeOnly) && in_category) probe_for(Mode::kOpcodeOnly).add_opcode();
+  if (wants(Mode::kRegTrace) && in_category) probe_for(Mode::kRegTrace).add_registers();
+  if (wants(Mode::kMemAddrTrace) && access) probe_for(Mode::kMemAddrTrace).add_addresses(*access);
+  if (wants(Mode::kMemValueTrace) && access && access->kind != sass::Access::kMbarrier) {
+    probe_for(Mode::kMemValueTrace).add_values(*access);
   }
+  if (wants(Mode::kTmaTrace) && in_category && transfer)
+    probe_for(Mode::kTmaTrace).add_transfer(*transfer);
   return {before.finish(), after.finish()};
 }
 

@@ -1,6 +1,9 @@
 #include "rewrite/site_table.h"
 
 #include <algorithm>
+#include <cstring>
+
+#include "rewrite/tensor_map.h"
 
 namespace warplens::rewrite {
 namespace {
@@ -24,10 +27,13 @@ class Payload {
     return slot == kZeroSlot ? kZeros.data() : words_ + size_t{slot} * kLanes;
   }
   uint32_t uniform(Slot slot) const {
-    return slot == kZeroSlot ? 0 : words_[size_t{probe_.lane_values} * kLanes + slot];
+    return slot == kZeroSlot ? 0 : after_lanes()[probe_.tensor_map_words + slot];
   }
+  TensorMapWords tensor_map() const { return TensorMapWords(after_lanes(), kTensorMapWords); }
 
  private:
+  const uint32_t* after_lanes() const { return words_ + size_t{probe_.lane_values} * kLanes; }
+
   const uint32_t* words_;
   const ProbeSite& probe_;
 };
@@ -71,6 +77,29 @@ void trim_values(const Payload& payload, const RecordRecipe& recipe, const trace
   }
 }
 
+trace::TmaTransfer decode_transfer(const Payload& payload, const TmaRecipe& recipe) {
+  trace::TmaTransfer transfer = recipe.fixed;
+  transfer.source.data_address = payload.uniform(recipe.shared_source);
+  transfer.destination.data_address = payload.uniform(recipe.shared_destination);
+  transfer.destination.mbarrier_address = payload.uniform(recipe.mbarrier);
+  transfer.multicast_cta_mask = payload.uniform(recipe.multicast) >> 16;
+  for (size_t i = 0; i < recipe.coordinates.size(); ++i) {
+    transfer.coordinates.at(i) = static_cast<int32_t>(payload.uniform(recipe.coordinates[i]));
+  }
+  if (transfer.kind != trace::TmaKind::kBulk) {
+    apply_tensor_map(payload.tensor_map(), transfer);
+    return transfer;
+  }
+  const uint32_t units = payload.uniform(recipe.size) & (transfer.is_multicast != 0 ? 0xffff : ~0U);
+  transfer.element_count = transfer.byte_count = 16 * units;
+  transfer.element_bytes = 1;
+  transfer.address = recipe.global_low == kZeroSlot
+                         ? transfer.source.data_address
+                         : uint64_t{payload.uniform(recipe.global_high)} << 32 |
+                               payload.uniform(recipe.global_low);
+  return transfer;
+}
+
 void clear_inactive_lanes(uint32_t active_mask, uint32_t* rows, const uint32_t* end) {
   if (active_mask == kAllLanes) return;
   for (; rows != end; rows += kLanes) {
@@ -102,6 +131,11 @@ void decode_record(const SiteTable& table, const LaunchShape& shape, const Recor
     const trace::Site& site = table.kernel->sites[recipe.site];
     head.site = recipe.site;
     uint32_t* const start = batch.add(head, site.payload_words()).data();
+    if (recipe.tma) {
+      const trace::TmaTransfer transfer = decode_transfer(payload, *recipe.tma);
+      std::memcpy(start, &transfer, sizeof transfer);
+      continue;
+    }
     const bool has_addresses = site.space != trace::MemorySpace::kNone;
     uint32_t* const values =
         has_addresses ? write_addresses(payload, recipe.address, start) : start;

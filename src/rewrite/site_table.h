@@ -33,6 +33,19 @@ struct AddressRecipe {
   uint32_t fill_mask = 0;
 };
 
+/// Every slot is a uniform value's.
+struct TmaRecipe {
+  trace::TmaTransfer fixed;  ///< What the instruction's form alone says.
+  Slot shared_source = kZeroSlot;
+  Slot shared_destination = kZeroSlot;
+  Slot mbarrier = kZeroSlot;
+  Slot global_low = kZeroSlot;
+  Slot global_high = kZeroSlot;
+  Slot size = kZeroSlot;
+  Slot multicast = kZeroSlot;
+  std::vector<Slot> coordinates;
+};
+
 /// How to make one trace record from a probe's payload.
 struct RecordRecipe {
   uint32_t site = 0;          ///< Index in KernelInfo::sites.
@@ -40,12 +53,14 @@ struct RecordRecipe {
   std::vector<Slot> uniform;  ///< Uniform registers.
   AddressRecipe address;
   AddressRecipe value_source;  ///< Of a copy, whose fill bits say how much of `lanes` counts.
+  std::shared_ptr<const TmaRecipe> tma;
 };
 
 /// One probe. It serves every mode that looks at its instruction at that moment.
 struct ProbeSite {
   uint32_t record_bytes = 0;  ///< Header included.
   uint32_t lane_values = 0;
+  uint32_t tensor_map_words = 0;
   std::vector<RecordRecipe> records;
 };
 

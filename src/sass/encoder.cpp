@@ -253,7 +253,9 @@ Op Encoder::load(Reg to, Width width, GlobalRef from, Coherence coherence) const
 }
 
 Op Encoder::load(Reg to, Width width, GlobalRef from, UniformReg base, Coherence coherence) {
-  return late(0xc1e0100, 0x981)
+  constexpr Field kBaseIsPair{90, 1};  // RZ is no pair.
+  return late(0x81e0100, 0x981)
+      .set(kBaseIsPair, from.pair != kRZ ? 1 : 0)
       .writes(to, width)
       .at(from)
       .set(kSourceB, number(base))

@@ -55,8 +55,15 @@ TEST(NamedRegisters, FollowTheOperandsLeftToRight) {
       {"LDGSTS.E [R73+0x400], desc[UR6][R20.64] ;", "R73 R20 R21 UR6 UR7"},
       {"STAS [R4.64], R7 ;", "R4 R5 R7"},
       {"LDSM.16.MT88.2 R4, [R7] ;", "R4 R5 R7"},
-      {"HGMMA.64x64x16.F32 R24, gdesc[UR4].tnspB, R24, !UPT, gsb0 ;", "R24 R24 UR4"},
-      {"UTMALDG.2D [UR8], [UR14], desc[UR16] ;", "UR8 UR14 UR16 UR17"},
+      {"HGMMA.64x64x16.F32 R24, gdesc[UR4].tnspB, R24, !UPT, gsb0 ;", "R24 R24 UR4 UR5 UR6 UR7"},
+      {"UTCHMMA tmem[UR9], gdesc[UR4], tmem[UR8], tmem[UR6], idesc[UR7], UP0 ;",
+       "UR9 UR4 UR5 UR8 UR6 UR7"},
+      {"UTCQMMA gdesc[UR4], gdesc[UR6], tmem[UR8], tmem[UR10], idesc[UR11], tmem[UR12], UPT ;",
+       "UR4 UR5 UR6 UR7 UR8 UR10 UR11 UR12 UR13"},
+      {"UTMASTG.1D [UR4], [UR8] ;", "UR4 UR5 UR8 UR9"},
+      {"UBLKCP.S.S [UR4], [UR6], UR7 ;", "UR4 UR5 UR6 UR7"},
+      {"UBLKPF.L2 [UR4], UR7 ;", "UR4 UR5 UR7"},
+      {"UTMALDG.2D [UR8], [UR14], desc[UR16] ;", "UR8 UR9 UR10 UR11 UR14 UR15 UR16 UR17"},
       {"UIADD3 UR4, UR5, 0x1, URZ ;", "UR4 UR5 UR63"},
       {"RET.REL.NODEC R20 0x0 ;", "R20"},
       {"CS2R R2, SRZ ;", "R2"},
@@ -154,8 +161,9 @@ TEST(ParseOperand, RecoversAnyAddress) {
 
 TEST(ParseInstruction, AnyTextStaysWithinTheRegisterFiles) {
   const auto pieces = rc::gen::element<std::string>(
-      "LDG.E.128 ", "LDGSTS.E ", "HGMMA.64x999 ", "ATOMS.x ", "@", "!", "P0", "UR62", "R254",
-      "R999", "[", "]", "desc", "c", "+", "-", "0x", "f", ".64", ".X", ", ", " ", ";", "|");
+      "LDG.E.128 ", "LDGSTS.E ", "HGMMA.64x999 ", "ATOMS.x ", "UBLKCP.S.G ",
+      "UTMALDG.5D.MULTICAST ", "[UR61]", "@", "!", "P0", "UR62", "R254", "R999", "[", "]", "desc",
+      "c", "+", "-", "0x", "f", ".64", ".X", ", ", " ", ";", "|");
   EXPECT_TRUE(rc::check([&] {
     std::string text;
     for (const std::string& piece : *rc::gen::container<std::vector<std::string>>(pieces))

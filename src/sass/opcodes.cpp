@@ -13,8 +13,8 @@ struct Row {
   std::string_view names;  ///< Separated by spaces.
 };
 
-constexpr Opcode memory(Access access, Space space) {
-  return {.timing = Timing::kLate, .access = access, .space = space};
+constexpr Opcode memory(Access access, Space space, Group group = Group::kOther) {
+  return {.timing = Timing::kLate, .access = access, .space = space, .group = group};
 }
 
 constexpr std::array kRows = {
@@ -39,10 +39,11 @@ constexpr std::array kRows = {
     Row{{.timing = Timing::kLateUniformMove}, "R2UR"},
 
     // Across lanes, and matrix units.
-    Row{{.timing = Timing::kLate}, "DMMA LDT LDTM MATCH MOVM SHFL STT STTM"},
-    Row{{}, "BMMA HMMA IMMA OMMA QMMA WARPGROUP WARPGROUPSET"},
-    Row{{.timing = Timing::kWarpgroup}, "BGMMA HGMMA IGMMA QGMMA"},
-    Row{{}, "UTCATOMSWS UTCBAR UTCCP UTCHMMA UTCIMMA UTCOMMA UTCQMMA UTCSHIFT"},
+    Row{{.timing = Timing::kLate}, "LDT LDTM MATCH MOVM SHFL STT STTM"},
+    Row{{.timing = Timing::kLate, .group = Group::kMma}, "DMMA"},
+    Row{{.group = Group::kMma}, "BMMA HMMA IMMA OMMA QMMA UTCHMMA UTCIMMA UTCOMMA UTCQMMA"},
+    Row{{.timing = Timing::kWarpgroup, .group = Group::kMma}, "BGMMA HGMMA IGMMA QGMMA"},
+    Row{{}, "UTCATOMSWS UTCCP UTCSHIFT WARPGROUPSET"},
 
     // Memory that lanes address.
     Row{{.access = Access::kLoad, .space = Space::kConstant}, "ULDC"},
@@ -60,27 +61,29 @@ constexpr std::array kRows = {
     Row{memory(Access::kAtomic, Space::kGlobal), "ATOMG"},
     Row{memory(Access::kAtomic, Space::kShared), "ATOMS"},
     Row{memory(Access::kCopy, Space::kShared), "LDGSTS"},
-    Row{memory(Access::kMbarrier, Space::kShared), "ARRIVES SYNCS"},
+    Row{memory(Access::kMbarrier, Space::kShared, Group::kSync), "ARRIVES SYNCS"},
 
     // Memory that descriptors address, and cache control.
     Row{{.timing = Timing::kLate},
         "CCTL CCTLL QSPC SUATOM SULD SUQUERY SURED SUST TEX TLD TLD4 TMML TXD TXQ"},
-    Row{{},
-        "CCTLT UBLKCP UBLKPF UBLKRED UCCTL UGETNEXTWORKID UMEMSETS UREDGR USTGR "
-        "UTMACCTL UTMACMDFLUSH UTMALDG UTMAPF UTMAREDG UTMASTG"},
+    Row{{.group = Group::kTma}, "UBLKCP UBLKPF UBLKRED UTMALDG UTMAPF UTMAREDG UTMASTG"},
+    Row{{}, "CCTLT UCCTL UGETNEXTWORKID UMEMSETS UREDGR USTGR UTMACCTL"},
 
     // Synchronisation.
-    Row{{.timing = Timing::kLate}, "BAR"},
+    Row{{.timing = Timing::kLate, .group = Group::kSync}, "BAR"},
+    Row{{.group = Group::kSync},
+        "DEPBAR FENCE LDGDEPBAR MEMBAR UCGABAR_ARV UCGABAR_WAIT UTCBAR UTMACMDFLUSH WARPGROUP "
+        "WARPSYNC"},
     Row{{},
-        "ACQBULK ACQSHMINIT CGAERRBAR DEPBAR ELECT ENDCOLLECTIVE ERRBAR FENCE LDGDEPBAR MEMBAR "
-        "PREEXIT R2B UCGABAR_ARV UCGABAR_GET UCGABAR_SET UCGABAR_WAIT USETMAXREG USETSHMSZ "
-        "UVIRTCOUNT WARPSYNC"},
+        "ACQBULK ACQSHMINIT CGAERRBAR ELECT ENDCOLLECTIVE ERRBAR PREEXIT R2B UCGABAR_GET "
+        "UCGABAR_SET USETMAXREG USETSHMSZ UVIRTCOUNT"},
 
     // Control.
     Row{{},
-        "BMOV BPT BREAK BSYNC EXIT GETLMEMBASE JMP JMX JMXU KILL NANOSLEEP NANOTRAP NOP PMTRIG "
-        "RPCMOV SETCTAID SETLMEMBASE YIELD"},
-    Row{{.placement = Placement::kBranchOffset}, "BRA BRX BRXU CALL RET"},
+        "BMOV BREAK BSYNC GETLMEMBASE NANOSLEEP NANOTRAP NOP PMTRIG RPCMOV SETCTAID SETLMEMBASE "
+        "YIELD"},
+    Row{{.jumps = true}, "BPT EXIT JMP JMX JMXU KILL"},
+    Row{{.placement = Placement::kBranchOffset, .jumps = true}, "BRA BRX BRXU CALL RET"},
     Row{{.placement = Placement::kBarrierOffset}, "BSSY"},
     Row{{.placement = Placement::kReadsPc}, "LEPC"},
 };

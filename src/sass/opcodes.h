@@ -34,11 +34,16 @@ enum class Access : uint8_t {
   kMbarrier,  ///< Has an address but moves no data that a program could name.
 };
 
+/// What users select instructions by.
+enum class Group : uint8_t { kOther, kMma, kTma, kSync };
+
 struct Opcode {
   Timing timing = Timing::kFixed;
   Placement placement = Placement::kAnywhere;
   Access access = Access::kNone;
   Space space = Space::kNone;
+  Group group = Group::kOther;
+  bool jumps = false;  ///< Execution may go on somewhere else, or not at all.
 };
 
 /// Null for an opcode that the table lacks.

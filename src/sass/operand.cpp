@@ -86,6 +86,12 @@ std::optional<Address> parse_sum(std::string_view text, const Arch& arch) {
   return address;
 }
 
+Descriptor::Kind descriptor_kind(std::string_view name) {
+  if (name == "gdesc") return Descriptor::Kind::kMatrix;
+  if (name == "idesc") return Descriptor::Kind::kInstruction;
+  return name == "tmem" ? Descriptor::Kind::kTensorMemory : Descriptor::Kind::kCacheHint;
+}
+
 Operand parse_bracketed(std::string_view text, const Arch& arch) {
   const std::string_view kind = take_until(text, "[");
   const auto first = parse_sum(text, arch);
@@ -96,7 +102,7 @@ Operand parse_bracketed(std::string_view text, const Arch& arch) {
   auto second = consume(text, "[") ? parse_sum(text, arch) : std::nullopt;
   if (kind == "c" && second) return Constant{static_cast<uint32_t>(first->offset), second->offset};
   if (kind == "cx" || !first->uniform) return OtherOperand{};
-  if (!second) return Descriptor{*first->uniform, static_cast<uint8_t>(kind == "desc" ? 2 : 1)};
+  if (!second) return Descriptor{*first->uniform, descriptor_kind(kind)};
   second->descriptor = first->uniform;
   return *second;
 }

@@ -29,10 +29,12 @@ struct Constant {
   bool operator==(const Constant&) const = default;
 };
 
-/// A lone `desc[UR4]` names a pair; `gdesc`, `idesc` and `tmem` name their first register.
+/// A lone `desc[UR4]`, `gdesc[UR4]`, `idesc[UR4]` or `tmem[UR4]`.
 struct Descriptor {
+  enum class Kind : uint8_t { kCacheHint, kMatrix, kInstruction, kTensorMemory };
+
   UniformReg reg{};
-  uint8_t words = 1;
+  Kind kind = Kind::kCacheHint;
   bool operator==(const Descriptor&) const = default;
 };
 

@@ -4,6 +4,8 @@
 #include <array>
 #include <charconv>
 
+#include "sass/tma.h"
+
 namespace warplens::sass {
 namespace {
 
@@ -56,6 +58,19 @@ bool is_wide(const Instruction& instruction, size_t index) {
   return instruction.has_modifier("E");
 }
 
+uint32_t descriptor_words(const Instruction& instruction, const Descriptor& descriptor,
+                          bool follows_idesc) {
+  switch (descriptor.kind) {
+    case Descriptor::Kind::kCacheHint: return 2;
+    // Hopper names only A's descriptor, even when A is in registers; B's follows it.
+    case Descriptor::Kind::kMatrix: return instruction.name.ends_with("GMMA") ? 4 : 2;
+    case Descriptor::Kind::kInstruction: return 1;
+    // A block-scaled product ends with the addresses of A's and B's scale factors.
+    case Descriptor::Kind::kTensorMemory: return follows_idesc ? 2 : 1;
+  }
+  return 1;
+}
+
 /// The operands before the first address, which are a memory instruction's results.
 std::span<const Operand> results(const Instruction& instruction) {
   const auto address = std::ranges::find_if(instruction.operands, [](const Operand& operand) {
@@ -92,14 +107,20 @@ NamedRegisters named_registers(const Instruction& instruction, const Arch& arch)
   };
 
   const uint32_t words = data_words(instruction);
+  const auto tma = tma_operation(instruction);
   size_t addresses = 0;
+  bool follows_idesc = false;
   for (const Operand& operand : instruction.operands) {
     if (const auto* reg = std::get_if<Reg>(&operand)) {
       add_lanes(*reg, words);
     } else if (const auto* uniform = std::get_if<UniformReg>(&operand)) {
       add_uniform(*uniform, words);
     } else if (const auto* descriptor = std::get_if<Descriptor>(&operand)) {
-      add_uniform(descriptor->reg, descriptor->words);
+      add_uniform(descriptor->reg, descriptor_words(instruction, *descriptor, follows_idesc));
+      follows_idesc = follows_idesc || descriptor->kind == Descriptor::Kind::kInstruction;
+    } else if (tma && std::holds_alternative<Address>(operand)) {
+      const UniformRange implied = tma->addresses.at(addresses++);
+      add_uniform(implied.first, implied.words);
     } else if (const auto* address = std::get_if<Address>(&operand)) {
       const bool wide = is_wide(instruction, addresses++);
       const bool is_pair = address->pair_base || (wide && !address->narrow_base);
@@ -148,6 +169,7 @@ RegisterSet loaded_registers(const Instruction& instruction) {
 
 bool overwrites_guard(const Instruction& instruction) {
   const Predicate guard = instruction.guard;
+  if (instruction.name == "R2P" || instruction.name == "UR2UP") return !guard.is_constant();
   return !guard.is_constant() &&
          std::ranges::any_of(results(instruction), [&](const auto& operand) {
            return operand == Operand(Predicate{guard.index, false, guard.uniform});

@@ -14,7 +14,8 @@ struct NamedRegisters {
 };
 
 /// The registers that the operands name, left to right, with the destination and with duplicates.
-/// A memory instruction's data and address operands count with all their words.
+/// A memory instruction's data and address operands count with all their words, and TMA and MMA
+/// operands with the uniform registers that they imply.
 NamedRegisters named_registers(const Instruction& instruction, const Arch& arch);
 
 /// One address operand of an instruction that lanes execute.
@@ -44,6 +45,7 @@ std::optional<MemoryAccess> memory_access(const Instruction& instruction);
 
 /// What a memory instruction overwrites, which a probe after it can no longer read.
 RegisterSet loaded_registers(const Instruction& instruction);
+/// May be true of an instruction that only reads it.
 bool overwrites_guard(const Instruction& instruction);
 
 /// What a warpgroup instruction may still be using long after it was issued.

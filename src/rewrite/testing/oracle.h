@@ -14,8 +14,8 @@
 namespace warplens::testing {
 
 inline const rewrite::ProbePlan kEveryMode{{trace::Mode::kOpcodeOnly, trace::Mode::kRegTrace,
-                                            trace::Mode::kMemAddrTrace,
-                                            trace::Mode::kMemValueTrace}};
+                                            trace::Mode::kMemAddrTrace, trace::Mode::kMemValueTrace,
+                                            trace::Mode::kTmaTrace}};
 
 /// As meaning(), with the two operands that nvdisasm prints relative to the instruction, or that
 /// move with it, made independent of its place.

@@ -134,7 +134,7 @@ class WarpSimulator {
         uniform == 63 || uniform == 255
             ? 0
             : uint64_t{before_.uniform[uniform + 1]} << 32 | before_.uniform[uniform];
-    return read_pair(at.base.value()) + base + at.offset;
+    return read_pair(at.base.value_or(sass::kRZ)) + base + at.offset;
   }
   unsigned words() const {
     return instruction_->has_modifier("128") ? 4 : instruction_->has_modifier("64") ? 2 : 1;

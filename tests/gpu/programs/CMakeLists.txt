@@ -3,7 +3,9 @@ set(hopper ${WARPLENS_OPTIMISED} ${WARPLENS_HOPPER})
 warplens_cuda_program(kernels FLAGS ${hopper}
                       SOURCES main.cu registers.cu control_flow.cu shapes.cu accesses.cu volume.cu)
 warplens_cuda_program(launches FLAGS ${hopper}
-                      SOURCES main.cu launch_calls.cu graphs.cu concurrency.cu lifetimes.cu)
+                      SOURCES main.cu launch_calls.cu graphs.cu concurrency.cu lifetimes.cu
+                              capture.cu)
+warplens_cuda_program(tma FLAGS ${hopper} SOURCES main.cu tma.cu)
 foreach(offset 10 20)
   warplens_cuda_cubin(twin_${offset} twin.cu ${hopper} -DOFFSET=${offset})
 endforeach()
