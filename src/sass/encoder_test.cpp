@@ -102,7 +102,7 @@ TEST_P(EncoderOn, Memory) {
       {encoder.fetch_add(kR4, {kR6}, kR252).when(kP2),
        "@P2 ATOMG.E.ADD.64.STRONG.GPU PT, R4, [R6.64+URZ], R252"},
       {Encoder::load(kR4, Width::k128, {kRZ, 16}, UniformReg{8}, Coherence::kDevice),
-       "LDG.E.128.STRONG.GPU R4, [RZ.U32+UR8+0x10]"},
+       fmt::format("LDG.E.128.STRONG.GPU R4, [{}UR8+0x10]", GetParam().sm < 90 ? "" : "RZ.U32+")},
       {Encoder::system_fence(), "MEMBAR.ALL.SYS"},
       {Encoder::error_barrier(), "ERRBAR"},
   };
