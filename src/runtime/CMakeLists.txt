@@ -1,7 +1,7 @@
-warplens_library(runtime warplens_rewrite deps::zstd deps::xxhash ${CMAKE_DL_LIBS})
+warplens_library(runtime warplens_rewrite warplens_analysis deps::zstd deps::xxhash ${CMAKE_DL_LIBS})
 target_include_directories(warplens_runtime SYSTEM PUBLIC ${WARPLENS_CUDA_INCLUDE})
 
-# It lives in other people's processes: one export, its own C++ library, and never unloaded.
+# It lives in other people's processes: only its entry points exported, its own C++ library, and never unloaded.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/library/exports.map)
 add_library(warplens_injection SHARED library/entry.cpp)
 target_link_libraries(warplens_injection PRIVATE warplens_runtime)
@@ -17,11 +17,18 @@ if(TARGET runtime_test)
   target_include_directories(fake_cupti SYSTEM PRIVATE ${WARPLENS_CUDA_INCLUDE})
   set_target_properties(fake_cupti PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+  add_library(stack_printer MODULE testing/python/stack_printer.cpp)
+  target_link_libraries(stack_printer PRIVATE warplens_runtime)
+  target_link_options(stack_printer PRIVATE -static-libstdc++ -static-libgcc
+                      LINKER:--exclude-libs,ALL)
+  set_target_properties(stack_printer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
   file(GLOB fakes CONFIGURE_DEPENDS testing/*.cpp)
   target_sources(runtime_test PRIVATE ${fakes})
-  add_dependencies(runtime_test fake_cupti warplens_injection)
+  add_dependencies(runtime_test fake_cupti stack_printer warplens_injection)
   target_compile_definitions(runtime_test PRIVATE
                              WARPLENS_FAKE_CUPTI="$<TARGET_FILE:fake_cupti>"
+                             WARPLENS_STACK_PRINTER="$<TARGET_FILE:stack_printer>"
                              WARPLENS_INJECTION="$<TARGET_FILE:warplens_injection>"
                              WARPLENS_NM="${CMAKE_NM}" WARPLENS_READELF="${CMAKE_READELF}")
   # Most mistakes in this folder show as a wait that never ends.

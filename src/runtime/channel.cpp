@@ -28,8 +28,10 @@ Channel::Channel(const Driver& driver, CUcontext context, const RingLayout& layo
 
 Result<std::shared_ptr<Channel>> Channel::create(const Driver& driver, CUcontext context,
                                                  const trace::Settings& settings) {
-  auto channel =
-      std::make_shared<Channel>(driver, context, RingLayout::within(settings.channel_bytes));
+  const RingLayout layout = settings.channel_bytes != 0
+                                ? RingLayout::within(settings.channel_bytes)
+                                : RingLayout::holding(settings.channel_records);
+  auto channel = std::make_shared<Channel>(driver, context, layout);
   const uint32_t automatic = std::min(usable_processors(), kMostAutomaticThreads);
   WL_TRY(channel->allocate(settings.threads != 0 ? settings.threads : automatic));
   return channel;
@@ -84,6 +86,7 @@ Result<Channel::Begun> Channel::begin(CUstream stream, const Controls& controls,
   ControlBlock* blocks = submission->controls_after;
   std::fill_n(blocks, controls.slots, idle_block());
   for (const Submission::Member& member : submission->members) {
+    if (!member.trace) continue;
     const rewrite::LaunchShape& shape = member.trace->shape();
     ControlBlock& block = blocks[member.slot];
     block.tag = member.tag;
@@ -118,6 +121,7 @@ void Channel::end(const Begun& begun, bool launched) {
   close_if_faulted();
   // With no fault, the launch stays in flight and is still drained until the channel closes.
   for (const Submission::Member& member : begun.submission->members) {
+    if (!member.trace) continue;
     member.trace->note_loss("its end could not be observed: " + marked.error().what);
   }
 }

@@ -234,7 +234,7 @@ void Drain::end_flight(std::list<Flight>::iterator flight) {
 void Drain::finish(const Submission& submission, size_t index, const std::string& cut_short) {
   const Submission::Member& member = submission.members[index];
   tags_.remove(member.tag);
-  if (submission.refused) return;
+  if (submission.refused || !member.trace) return;
   trace::Outcome outcome;
   if (!cut_short.empty()) {
     outcome = {State::kIncomplete, cut_short};

@@ -39,7 +39,7 @@ class DrainTest : public ::testing::Test {
   }
 
   Folder folder_;
-  Log log_{{}, {}, false};
+  Log log_{{}, {}, {}};
   TraceOutput output_{log_, {trace::Format::kWlt}, Spool(folder_.path())};
   Bytes ring_ = Bytes(kLayout.total_bytes());
   rewrite::RingState state_{};

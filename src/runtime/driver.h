@@ -45,6 +45,8 @@
   X(cuEventCreate)                               \
   X(cuEventRecord)                               \
   X(cuEventDestroy)                              \
+  X(cuGraphInstantiateWithFlags)                 \
+  X(cuGraphExecDestroy)                          \
   X(cuGraphGetNodes)                             \
   X(cuGraphNodeGetType)                          \
   X(cuGraphNodeGetDependencies)                  \

@@ -29,6 +29,7 @@ struct GraphExec::Replay {
   CUstream stream = nullptr;
   std::vector<NativeNode> native;
   std::optional<Channel::Begun> begun;
+  bool runs_twin = false;
 };
 
 GraphExec::GraphExec(Tracer& tracer, const GraphSurvey& survey, std::string native_reason)
@@ -147,18 +148,32 @@ void GraphExec::conclude(Edit& edit, bool accepted) {
   for (auto& [slot, plan] : edit.plans) nodes_[slot].plan = std::move(plan);
 }
 
-void GraphExec::replay(ApiCall& call, CUstream stream) {
+void GraphExec::make_native_twin(CUgraph graph, uint64_t flags) {
+  if (!channel_ || tracer_.chooser().chooses_all()) return;
+  const RelaxedCapture relaxed(driver_);
+  flags &= ~uint64_t{CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD};
+  if (driver_.cuGraphInstantiateWithFlags(&native_twin_, graph, flags) != CUDA_SUCCESS) {
+    native_twin_ = nullptr;
+  }
+}
+
+void GraphExec::drop_native_twin() {
+  if (!native_twin_) return;
+  const RelaxedCapture relaxed(driver_);
+  driver_.cuGraphExecDestroy(std::exchange(native_twin_, nullptr));
+}
+
+void GraphExec::replay(ApiCall& call, CUgraphExec& handle, CUstream stream) {
+  LaunchCall launches{stream, true};
   const auto replay = std::make_shared<Replay>(Replay{call.explicit_stream(stream)});
   std::vector<Submission::Member> members;
   for (uint32_t slot = 0; slot < size(); ++slot) {
     const auto& [plan, conditional, enabled] = nodes_[slot];
     if (!plan || !enabled) continue;
-    const uint64_t id = tracer_.announce(*plan, stream, true);
-    if (!plan->is_selected()) continue;
-    auto trace = tracer_.start_trace(*plan, id);
+    auto trace = tracer_.start(*plan, launches, tracer_.choose(*plan->kernel));
     if (plan->has_probes()) {
       members.push_back({std::move(trace), slot, conditional});
-    } else {
+    } else if (trace) {
       replay->native.push_back({std::move(trace), plan->kernel, plan->native_reason});
     }
   }
@@ -169,11 +184,18 @@ void GraphExec::replay(ApiCall& call, CUstream stream) {
   if (members.empty()) return;
 
   const RelaxedCapture relaxed(driver_);
+  if (native_twin_ && std::ranges::none_of(members, [](const auto& m) { return !!m.trace; }) &&
+      driver_.cuStreamWaitEvent(replay->stream, last_replay_, 0) == CUDA_SUCCESS) {
+    replay->runs_twin = true;
+    handle = native_twin_;
+    return;
+  }
   const Status begun = begin(*replay, members);
   if (begun.ok()) return;
   // The nodes are patched for good, so they need control blocks all the same.
   const Status discarding = channel_->discard_records(replay->stream, controls_);
   for (const Submission::Member& member : members) {
+    if (!member.trace) continue;
     replay->native.push_back({member.trace, nodes_[member.slot].plan->kernel,
                               (discarding.ok() ? begun : discarding).error().message()});
   }
@@ -192,9 +214,9 @@ Status GraphExec::begin(Replay& replay, std::vector<Submission::Member> members)
 }
 
 void GraphExec::end(const Replay& replay, CUresult status) {
-  if (replay.begun) {
+  if (replay.begun || replay.runs_twin) {
     const RelaxedCapture relaxed(driver_);
-    channel_->end(*replay.begun, status == CUDA_SUCCESS);
+    if (replay.begun) channel_->end(*replay.begun, status == CUDA_SUCCESS);
     const CUresult recorded = driver_.cuEventRecord(last_replay_, replay.stream);
     if (recorded != CUDA_SUCCESS && !is_device_fault(recorded)) {
       tracer_.log().warn_once(
@@ -213,6 +235,7 @@ void GraphExec::release() {
   if (!channel_ || !channel_->is_open()) return;
   const RelaxedCapture relaxed(driver_);
   driver_.cuEventDestroy(last_replay_);
+  drop_native_twin();
 }
 
 }  // namespace warplens::runtime

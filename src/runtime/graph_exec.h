@@ -1,6 +1,9 @@
 // Our side of one executable graph. Kernel node i always reads control block i, whose address is
 // baked into its arguments; each replay gives the blocks fresh tags.
 //
+// When only some launches are chosen, a second executable graph with no probes runs the replays in
+// which none is. It is given up when the program edits the first.
+//
 // Like the driver's own graph objects, it is for one thread at a time.
 #pragma once
 
@@ -46,7 +49,14 @@ class GraphExec : public std::enable_shared_from_this<GraphExec> {
   void conclude(Edit& edit, bool accepted);
 
   void set_enabled(uint32_t slot, bool enabled) { nodes_[slot].enabled = enabled; }
-  void replay(ApiCall& call, CUstream stream);
+
+  /// `graph` is the program's own again. The driver refuses if it allocates memory or has
+  /// conditions.
+  void make_native_twin(CUgraph graph, uint64_t flags);
+  void drop_native_twin();
+
+  /// May point `handle` at the twin.
+  void replay(ApiCall& call, CUgraphExec& handle, CUstream stream);
 
   /// For when the program destroys the executable graph.
   void release();
@@ -80,6 +90,7 @@ class GraphExec : public std::enable_shared_from_this<GraphExec> {
   std::shared_ptr<Channel> channel_;
   Controls controls_;
   CUevent last_replay_ = nullptr;
+  CUgraphExec native_twin_ = nullptr;
 };
 
 }  // namespace warplens::runtime

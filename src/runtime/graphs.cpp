@@ -59,9 +59,10 @@ void Graphs::on_instantiate(ApiCall& call, const CUgraphExec* handle, CUgraph gr
       tracer_, surveyed.value_or(GraphSurvey{}),
       from_device ? "its graph can be launched from the device, where we would not see it" : "");
   const auto edit = std::make_shared<GraphExec::Edit>();
-  call.on_return = [this, handle, exec, edit](CUresult status) {
+  call.on_return = [this, handle, exec, edit, graph, flags](CUresult status) {
     exec->conclude(*edit, status == CUDA_SUCCESS);
     if (status != CUDA_SUCCESS) return exec->release();
+    exec->make_native_twin(graph, flags);
     const std::lock_guard lock(mutex_);
     execs_[*handle] = exec;
   };
@@ -136,9 +137,14 @@ void Graphs::on_set_enabled(ApiCall& call, CUgraphExec handle, CUgraphNode node,
   };
 }
 
-void Graphs::on_launch(ApiCall& call, CUgraphExec handle, CUstream stream) {
+void Graphs::on_edit(CUgraphExec handle) {
+  if (const auto exec = find(handle)) exec->drop_native_twin();
+}
+
+void Graphs::on_launch(ApiCall& call, CUgraphExec& handle, CUstream stream) {
   const auto exec = find(handle);
-  if (exec && !tracer_.is_capturing(call.explicit_stream(stream))) exec->replay(call, stream);
+  if (exec && !tracer_.is_capturing(call.explicit_stream(stream)))
+    exec->replay(call, handle, stream);
 }
 
 /// Before the call, since another thread may be given the same handle as soon as it is free.

@@ -27,7 +27,11 @@ class Graphs {
   void on_set_node(ApiCall& call, CUgraphExec handle, CUgraphNode node, CUgraphNodeParams*& params);
 
   void on_set_enabled(ApiCall& call, CUgraphExec handle, CUgraphNode node, bool enabled);
-  void on_launch(ApiCall& call, CUgraphExec handle, CUstream stream);
+
+  /// For every call that changes an executable graph, besides its own handler.
+  void on_edit(CUgraphExec handle);
+
+  void on_launch(ApiCall& call, CUgraphExec& handle, CUstream stream);
   void on_destroy(CUgraphExec handle);
 
  private:

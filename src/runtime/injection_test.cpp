@@ -117,9 +117,9 @@ std::vector<std::string> listed(const std::vector<std::string>& command, std::st
   return words;
 }
 
-TEST(Library, ExportsOnlyItsEntryPoint) {
+TEST(Library, ExportsOnlyItsEntryPoints) {
   EXPECT_THAT(listed({WARPLENS_NM, "-D", "--defined-only", WARPLENS_INJECTION}, ""),
-              ElementsAre("InitializeInjection"));
+              ElementsAre("InitializeInjection", "InitializeInjectionNvtx2"));
 }
 
 TEST(Library, NeedsOnlyGlibcAndIsNeverUnloaded) {

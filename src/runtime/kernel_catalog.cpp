@@ -28,7 +28,9 @@ RecentHandle& recent_slot(CUfunction handle) {
 
 Interest interest_in(bool matches_filter, const trace::Settings& settings) {
   if (matches_filter && !settings.modes.empty()) return Interest::kTrace;
-  if (settings.kernel_events || (matches_filter && settings.dump_cubin)) return Interest::kChecksum;
+  if (settings.kernel_events != trace::KernelEvents::kOff ||
+      (matches_filter && settings.dump_cubin))
+    return Interest::kChecksum;
   return Interest::kLogOnly;
 }
 
@@ -76,7 +78,7 @@ Result<Kernel> KernelCatalog::describe(CUcontext context, CUfunction handle) {
   kernel.demangled = demangle(name);
   kernel.registers = registers;
   kernel.static_shared_bytes = shared_bytes;
-  kernel.matches_filter = trace::selects(settings_.kernel_filters, name, kernel.demangled);
+  kernel.matches_filter = settings_.selects_kernel(kernel.mangled, kernel.demangled);
   kernel.interest = interest_in(kernel.matches_filter, settings_);
   return kernel;
 }
@@ -97,7 +99,7 @@ void KernelCatalog::forget_handles() {
 }
 
 bool KernelCatalog::matches_filter(const std::string& mangled) const {
-  return trace::selects(settings_.kernel_filters, mangled, demangle(mangled));
+  return settings_.selects_kernel(mangled, demangle(mangled));
 }
 
 void KernelCatalog::set_cache_config(CUfunction handle, CUfunc_cache config) {

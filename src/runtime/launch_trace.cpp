@@ -38,6 +38,7 @@ LaunchTrace::Turn LaunchTrace::reserve(const trace::RecordBatch& batch) {
   if (batch.heads().empty()) return std::nullopt;
   const std::lock_guard lock(mutex_);
   records_ += batch.heads().size();
+  if (output_.histograms) count(batch);
   if (route_ == Route::kUndecided) {
     route_ = output_.open_allowance-- > 0 ? Route::kFile : Route::kSpool;
     if (route_ == Route::kFile) create_file();
@@ -47,6 +48,23 @@ LaunchTrace::Turn LaunchTrace::reserve(const trace::RecordBatch& batch) {
   if (!writer_) return std::nullopt;
   ++open_turns_;
   return writer_->reserve(batch.heads().size());
+}
+
+void LaunchTrace::count(const trace::RecordBatch& batch) {
+  if (!histogram_) {
+    std::string base = path_;
+    base.resize(base.size() - trace::format_suffix(output_.options.format).size());
+    histogram_ = std::make_unique<HistogramFile>(base + "_hist.csv", *sites_->kernel);
+  }
+  histogram_->add(batch);
+}
+
+/// As soon as it happens, since the kernel may never end.
+void LaunchTrace::report_size_limit() {
+  if (!writer_->exceeded_size_limit() || limit_reported_.test_and_set()) return;
+  output_.log.report(
+      fmt::format("Trace size limit exceeded: {} stops at {} MiB; the program goes on",
+                  path_.native(), output_.options.size_limit_bytes >> 20));
 }
 
 void LaunchTrace::spool(const trace::RecordBatch& batch) {
@@ -64,6 +82,7 @@ void LaunchTrace::write(const Turn& turn, const trace::RecordBatch& batch) {
   if (!turn) return;
   try {
     writer_->write(*turn, batch);
+    report_size_limit();
   } catch (const std::exception& error) {
     note_loss(error.what());
   }
@@ -99,10 +118,12 @@ void LaunchTrace::finish(trace::Outcome outcome) {
   if (!loss_.empty()) outcome = {State::kIncomplete, loss_};
   if (writer_) {
     const Status finished = writer_->finish(outcome);
+    report_size_limit();
     writer_.reset();
     report(finished.ok() ? outcome
                          : trace::Outcome{State::kIncomplete, finished.error().message()});
   }
+  if (histogram_) histogram_->finish(output_.log);
   if (route_ == Route::kFile) ++output_.open_allowance;
 }
 

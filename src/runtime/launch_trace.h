@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "rewrite/site_table.h"
+#include "runtime/histogram_file.h"
 #include "runtime/log.h"
 #include "runtime/spool.h"
 #include "trace/writer.h"
@@ -21,6 +22,7 @@ struct TraceOutput {
   Log& log;
   trace::WriterOptions options;
   Spool spool;
+  bool histograms = false;
   /// How many more traces may stay open. The program needs most of the descriptors.
   std::atomic<int> open_allowance = default_open_allowance();
 
@@ -55,6 +57,8 @@ class LaunchTrace {
   void spool(const trace::RecordBatch& batch);
   void write_spooled();
   void end_turn();
+  void count(const trace::RecordBatch& batch);
+  void report_size_limit();
   void report(const trace::Outcome& outcome);
 
   TraceOutput& output_;
@@ -72,6 +76,8 @@ class LaunchTrace {
   uint32_t open_turns_ = 0;
   uint64_t records_ = 0;
   std::string loss_;
+  std::unique_ptr<HistogramFile> histogram_;  ///< Made at the first record.
+  std::atomic_flag limit_reported_;
 };
 
 }  // namespace warplens::runtime

@@ -64,13 +64,16 @@ void conclude(Tracer& tracer, const SelectedLaunch& selected, CUresult status) {
   }
 }
 
-/// Logs the launch. Returns null unless its kernel is selected.
+/// Logs the launch. Returns null unless it is chosen.
 std::shared_ptr<SelectedLaunch> select(Tracer& tracer, const Kernel& kernel, CUfunction handle,
-                                       const LaunchConfig& config, CUstream stream) {
+                                       const LaunchConfig& config, CUstream stream, bool chosen) {
+  if (!chosen) {
+    tracer.pass_over(kernel, config, stream);
+    return nullptr;
+  }
   LaunchPlan plan = tracer.plan(kernel, handle, config);
-  const uint64_t id = tracer.announce(plan, stream, false);
-  if (!plan.is_selected()) return nullptr;
-  auto trace = tracer.start_trace(plan, id);
+  LaunchCall call{stream};
+  auto trace = tracer.start(plan, call, true);
   return std::make_shared<SelectedLaunch>(SelectedLaunch{std::move(plan), std::move(trace)});
 }
 
@@ -81,7 +84,15 @@ void report_if_launched(Tracer& tracer, ApiCall& call, const Error& error) {
   };
 }
 
-void handle_interesting(Tracer& tracer, ApiCall& call, Launch& launch) {
+/// `known` is the kernel, if this context has launched it before.
+[[gnu::noinline]] void handle_interesting(Tracer& tracer, ApiCall& call, Launch& launch,
+                                          const Kernel* known) {
+  const bool known_is_chosen = known && tracer.choose(*known);
+  // Most launches of a long job are passed over, so they make no driver call.
+  if (known && known->interest == Interest::kTrace && !known_is_chosen &&
+      tracer.settings().kernel_events == trace::KernelEvents::kOff) {
+    return tracer.announce(*known, launch.config, launch.stream);
+  }
   const CUstream stream = call.explicit_stream(launch.stream);
   const RelaxedCapture relaxed(tracer.driver());
   const CUcontext context = context_of(tracer.driver(), stream, call.context);
@@ -89,7 +100,9 @@ void handle_interesting(Tracer& tracer, ApiCall& call, Launch& launch) {
   const Result<const Kernel*> kernel = tracer.identify(context, launch.function);
   if (!kernel.ok()) return report_if_launched(tracer, call, kernel.error());
 
-  const auto selected = select(tracer, **kernel, launch.function, launch.config, launch.stream);
+  const bool chosen = known ? known_is_chosen : tracer.choose(**kernel);
+  const auto selected =
+      select(tracer, **kernel, launch.function, launch.config, launch.stream, chosen);
   if (!selected) return;
   call.on_return = [&tracer, selected](CUresult status) { conclude(tracer, *selected, status); };
   if (!selected->plan.has_probes()) return;
@@ -106,7 +119,7 @@ void handle_interesting(Tracer& tracer, ApiCall& call, Launch& launch) {
   if (kernel && kernel->interest == Interest::kLogOnly) {
     tracer.announce(*kernel, launch.config, launch.stream);
   } else {
-    handle_interesting(tracer, call, launch);
+    handle_interesting(tracer, call, launch, kernel);
   }
 }
 
@@ -124,7 +137,8 @@ void run_natively(Tracer& tracer, ApiCall& call, std::span<const UntraceableLaun
     const Result<const Kernel*> kernel =
         tracer.identify(context_of(tracer.driver(), stream, call.context), function);
     if (!kernel.ok()) return report_if_launched(tracer, call, kernel.error());
-    if (const auto selected = select(tracer, **kernel, function, config, stream)) {
+    if (const auto selected =
+            select(tracer, **kernel, function, config, stream, tracer.choose(**kernel))) {
       selected->plan.native_reason = reason;
       all_selected.push_back(selected);
     }

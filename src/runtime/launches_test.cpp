@@ -142,7 +142,7 @@ TEST_F(Launches, LogLinesArriveWithoutAFlush) {
 
 TEST_F(Launches, KernelEventsGiveUnselectedKernelsAChecksum) {
   settings_.kernel_filters = {"nothing"};
-  settings_.kernel_events = true;
+  settings_.kernel_events = trace::KernelEvents::kNoStack;
   launch({kernel("k"), &out_});
   EXPECT_THAT(log_lines("LAUNCH"), ElementsAre(HasSubstr("kernel hash 0x7")));
   EXPECT_THAT(folder_.lines("", "cutracer_kernel_events_"),

@@ -2,16 +2,15 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <sys/uio.h>
 
 #include <cerrno>
 #include <chrono>
 #include <ctime>
+#include <functional>
 
 #include "runtime/threads.h"
 #include "support/files.h"
-#include "support/json_text.h"
 
 namespace warplens::runtime {
 namespace {
@@ -44,45 +43,19 @@ Result<FileDescriptor> create_new(const fs::path& stem, std::string_view suffix)
   }
 }
 
-uint32_t shared_bytes(const LaunchLine& line) {
-  return line.kernel->static_shared_bytes + line.config.dynamic_shared_bytes;
-}
-
-void append_log_line(std::string& text, const LaunchLine& line) {
-  const Kernel& kernel = *line.kernel;
-  const auto out = std::back_inserter(text);
-  fmt::format_to(out, "CUTracer: CTX 0x{:016x} - LAUNCH - Kernel pc 0x{:016x} - Kernel name ",
-                 reinterpret_cast<uintptr_t>(kernel.context),
-                 reinterpret_cast<uintptr_t>(kernel.function));
-  text += kernel.demangled;
-  if (line.checksum && !line.in_graph) fmt::format_to(out, " - kernel hash 0x{:x}", *line.checksum);
-  fmt::format_to(out,
-                 " - {} launch id {} - grid size {} - block size {} - nregs {} - shmem {}"
-                 " - cuda stream id {}\n",
-                 line.in_graph ? "grid" : "kernel", line.id, fmt::join(line.config.grid, ","),
-                 fmt::join(line.config.block, ","), kernel.registers, shared_bytes(line),
-                 reinterpret_cast<uintptr_t>(line.stream));
-}
-
-void append_event(std::string& text, const LaunchLine& line) {
-  fmt::format_to(std::back_inserter(text),
-                 R"({{"block":[{}],"grid":[{}],"kernel_checksum":"{:x}","kernel_launch_id":{},)"
-                 R"("kernel_name":{},"nregs":{},"shmem":{},"stream_id":{},)"
-                 R"("type":"kernel_launch"}})"
-                 "\n",
-                 fmt::join(line.config.block, ","), fmt::join(line.config.grid, ","),
-                 line.checksum.value_or(0), line.id, json_string(line.kernel->demangled),
-                 line.kernel->registers, shared_bytes(line),
-                 reinterpret_cast<uintptr_t>(line.stream));
+int mirror_descriptor(trace::Mirror mirror) {
+  if (mirror == trace::Mirror::kOff) return -1;
+  return mirror == trace::Mirror::kStdout ? STDOUT_FILENO : STDERR_FILENO;
 }
 
 /// A log that cannot be written has nowhere to say so; the traces report the same full disk.
-void write_text(const FileDescriptor& file, std::string_view text) {
-  write_all(file.get(), {reinterpret_cast<const uint8_t*>(text.data()), text.size()});
+void write_text(int file, std::string_view text) {
+  if (file >= 0) write_all(file, bytes_of(text));
 }
 
-void write_lines(const FileDescriptor& file, const std::vector<LaunchLine>& lines,
-                 std::string& text, void (*append)(std::string&, const LaunchLine&)) {
+template <typename Append>
+void write_lines(int file, const std::vector<LaunchLine>& lines, std::string& text, Append append) {
+  if (file < 0) return;
   for (const LaunchLine& line : lines) {
     append(text, line);
     if (text.size() >= kWriteBytes || &line == &lines.back()) {
@@ -106,23 +79,37 @@ Result<std::unique_ptr<Log>> Log::open(const fs::path& folder, const trace::Sett
   const std::string time = local_time();
   WL_ASSIGN(FileDescriptor main, create_new(folder / ("cutracer_main_" + time), ".log"));
   FileDescriptor events;
-  if (settings.kernel_events) {
+  if (settings.kernel_events != trace::KernelEvents::kOff) {
     WL_ASSIGN(events, create_new(folder / ("cutracer_kernel_events_" + time), ".ndjson"));
   }
-  return std::make_unique<Log>(std::move(main), std::move(events), settings.verbose > 0);
+  return std::make_unique<Log>(std::move(main), std::move(events), settings);
 }
 
-Log::Log(FileDescriptor main, FileDescriptor events, bool verbose)
+Log::Log(FileDescriptor main, FileDescriptor events, const trace::Settings& settings)
     : main_(std::move(main)),
       events_(std::move(events)),
-      verbose_(verbose),
+      event_lines_(settings.kernel_events),
+      verbose_(settings.verbose > 0),
+      mirror_(mirror_descriptor(settings.mirror)),
+      mirrors_all_(settings.mirror != trace::Mirror::kAuto),
+      // With no mode, the launches are what the user came for.
+      mirrors_every_launch_(mirrors_all_ || settings.modes.empty()),
       writer_(start_thread("warplens-log", [this] { write_in_background(); })) {}
 
 Log::~Log() { stop(); }
 
 void Log::note(std::string_view text) {
   if (verbose_) print_message(text);
-  write_message(text);
+  write_line(kPrefix, text, mirrors_all_ && !(verbose_ && mirror_ == STDERR_FILENO));
+}
+
+void Log::echo(std::string_view line) { write_line("", line, mirrors_all_); }
+
+void Log::report(std::string_view line) { write_line("", line, true); }
+
+StackIndex Log::keep(const CallStack& stack) {
+  const std::lock_guard lock(file_mutex_);
+  return event_lines_.keep(stack);
 }
 
 void Log::warn_once(const std::string& topic, std::string_view text) {
@@ -131,13 +118,15 @@ void Log::warn_once(const std::string& topic, std::string_view text) {
     if (!warned_.insert(topic).second) return;
   }
   print_message(text);
-  write_message(text);
+  write_line(kPrefix, text, mirror_ == STDOUT_FILENO);
 }
 
-void Log::write_message(std::string_view text) {
+void Log::write_line(std::string_view prefix, std::string_view text, bool mirrored) {
   flush();
+  const std::string line = fmt::format("{}{}\n", prefix, text);
   const std::lock_guard lock(file_mutex_);
-  write_text(main_, fmt::format("{}{}\n", kPrefix, text));
+  write_text(main_.get(), line);
+  if (mirrored) write_text(mirror_, line);
 }
 
 [[gnu::hot]] void Log::launch(const LaunchLine& line) {
@@ -159,8 +148,15 @@ void Log::flush() {
     const std::lock_guard queue_lock(queue_mutex_);
     writing_.swap(queue_);
   }
-  write_lines(main_, writing_, text_, append_log_line);
-  if (events_.valid()) write_lines(events_, writing_, text_, append_event);
+  write_launches();
+}
+
+void Log::write_launches() {
+  write_lines(main_.get(), writing_, text_, append_log_line);
+  write_lines(events_.get(), writing_, text_, std::bind_front(&EventLines::append, &event_lines_));
+  write_lines(mirror_, writing_, text_, [this](std::string& text, const LaunchLine& line) {
+    if (line.traced || mirrors_every_launch_) append_log_line(text, line);
+  });
 }
 
 void Log::stop() {

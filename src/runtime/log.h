@@ -1,4 +1,5 @@
-// The main log, the launch events file and messages on stderr. Never stdout: that is the program's.
+// The main log, the launch events file and messages on stderr. Stdout is the program's, and gets a
+// copy of the log only on request.
 #pragma once
 
 #include <condition_variable>
@@ -12,7 +13,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/kernel.h"
+#include "runtime/launch_lines.h"
 #include "support/file_descriptor.h"
 #include "trace/settings.h"
 
@@ -31,29 +32,26 @@ void contain_exceptions(Body&& body) noexcept {
   }
 }
 
-/// Plain data, because the launching thread only queues it.
-struct LaunchLine {
-  const Kernel* kernel = nullptr;  ///< Must outlive the log.
-  LaunchConfig config;
-  CUstream stream = nullptr;
-  uint64_t id = 0;
-  std::optional<uint64_t> checksum;
-  bool in_graph = false;
-};
-
 class Log {
  public:
   static Result<std::unique_ptr<Log>> open(const std::filesystem::path& folder,
                                            const trace::Settings& settings);
-  Log(FileDescriptor main, FileDescriptor events, bool verbose);
+  Log(FileDescriptor main, FileDescriptor events, const trace::Settings& settings);
   ~Log();
 
   /// For the main log; for stderr too when verbose.
   void note(std::string_view text);
 
-  /// For both, unless the same `topic` has been warned of before.
+  /// Lines that scripts look for, so they get no prefix. A report concerns a trace.
+  void echo(std::string_view line);
+  void report(std::string_view line);
+
+  /// For the main log and stderr, unless the same `topic` has been warned of before.
   void warn_once(const std::string& topic, std::string_view text);
   void warn_once(const std::string& text) { warn_once(text, text); }
+
+  /// For the event of a launch that is yet to be queued.
+  StackIndex keep(const CallStack& stack);
 
   /// Queues the line for a background thread.
   void launch(const LaunchLine& line);
@@ -65,7 +63,8 @@ class Log {
 
  private:
   void write_in_background();
-  void write_message(std::string_view text);
+  void write_line(std::string_view prefix, std::string_view text, bool mirrored);
+  void write_launches();
 
   std::mutex queue_mutex_;
   std::condition_variable queued_;
@@ -79,8 +78,12 @@ class Log {
   std::vector<LaunchLine> writing_;
   std::string text_;
   std::set<std::string> warned_;
+  EventLines event_lines_;
 
   const bool verbose_;
+  const int mirror_;  ///< A descriptor, or -1.
+  const bool mirrors_all_;
+  const bool mirrors_every_launch_;
   std::jthread writer_;
 };
 

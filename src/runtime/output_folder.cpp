@@ -11,6 +11,7 @@
 #include "support/files.h"
 #include "support/text.h"
 #include "trace/naming.h"
+#include "trace/settings.h"
 
 namespace warplens::runtime {
 namespace {
@@ -48,7 +49,29 @@ int64_t process_start_ns() {
   return now - now_ns(CLOCK_BOOTTIME) + since_boot;
 }
 
+/// Under `warplens trace`, all processes of the command are one run, even one after another.
+int64_t run_start_ns() {
+  const auto start = parse_unsigned(environment_value(trace::kRunStartVariable));
+  return start ? static_cast<int64_t>(*start) : process_start_ns();
+}
+
 }  // namespace
+
+std::string OutputFolder::rank_folder() {
+  // The innermost launcher first: torchrun often runs under Slurm.
+  constexpr std::pair<const char*, const char*> kRankAndSize[] = {
+      {"RANK", "WORLD_SIZE"},
+      {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+      {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},
+      {"PMI_RANK", "PMI_SIZE"},
+      {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}};
+  for (const auto& [rank_variable, size_variable] : kRankAndSize) {
+    const auto rank = parse_unsigned(environment_value(rank_variable));
+    const auto size = parse_unsigned(environment_value(size_variable));
+    if (rank && size && *size > 1) return fmt::format("rank{}", *rank);
+  }
+  return {};
+}
 
 Result<std::unique_ptr<OutputFolder>> OutputFolder::open(const fs::path& as_given) {
   auto folder = std::make_unique<OutputFolder>();
@@ -64,15 +87,15 @@ Result<std::unique_ptr<OutputFolder>> OutputFolder::open(const fs::path& as_give
   // A file system without locks still gets the peer's names.
   folder->owns_plain_names_ =
       ::flock(folder->lock_.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
-  folder->process_start_ns_ = process_start_ns();
+  folder->run_start_ns_ = run_start_ns();
   return folder;
 }
 
 /// A child may have come and gone before we took the lock.
-bool OutputFolder::written_during_this_process(const fs::path& file) const {
+bool OutputFolder::written_during_this_run(const fs::path& file) const {
   struct stat status {};
   return ::stat(file.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
-         nanoseconds(status.st_mtim) > process_start_ns_;
+         nanoseconds(status.st_mtim) > run_start_ns_;
 }
 
 fs::path OutputFolder::next_trace(uint64_t checksum, std::string_view kernel,
@@ -83,7 +106,7 @@ fs::path OutputFolder::next_trace(uint64_t checksum, std::string_view kernel,
   const std::string base = trace::trace_base_name(checksum, iteration, kernel);
   const std::string_view suffix = trace::format_suffix(format);
   fs::path plain = path_ / fmt::format("{}{}", base, suffix);
-  if (owns_plain_names_ && !written_during_this_process(plain)) return plain;
+  if (owns_plain_names_ && !written_during_this_run(plain)) return plain;
   return path_ / fmt::format("{}_pid{}{}", base, ::getpid(), suffix);
 }
 

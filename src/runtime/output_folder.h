@@ -1,6 +1,7 @@
 // Chooses file names. They are the peer's, which hold no pid, so two processes that share a folder
 // would overwrite each other. The first to lock the folder keeps the plain names, and overwrites
-// what earlier runs left; the others add "_pid<N>".
+// what earlier runs left; the others add "_pid<N>". The ranks of a job, which may be on several
+// hosts, get a folder each.
 #pragma once
 
 #include <filesystem>
@@ -20,6 +21,9 @@ class OutputFolder {
   /// Creates the folder with its parents. An empty path is the working directory.
   static Result<std::unique_ptr<OutputFolder>> open(const std::filesystem::path& as_given);
 
+  /// "rank<N>" in a job of several ranks, going by its launcher's variables; otherwise empty.
+  static std::string rank_folder();
+
   /// Absolute, because the program may change directory.
   const std::filesystem::path& path() const { return path_; }
 
@@ -31,13 +35,13 @@ class OutputFolder {
   Result<std::string> dump_cubin(uint64_t checksum, std::string_view kernel, ByteView cubin);
 
  private:
-  bool written_during_this_process(const std::filesystem::path& file) const;
+  bool written_during_this_run(const std::filesystem::path& file) const;
 
   std::filesystem::path as_given_;
   std::filesystem::path path_;
   FileDescriptor lock_;
   bool owns_plain_names_ = false;
-  int64_t process_start_ns_ = 0;
+  int64_t run_start_ns_ = 0;
 
   std::mutex mutex_;
   std::map<std::string, uint64_t> iterations_;

@@ -4,7 +4,7 @@
 
 #include "runtime/log.h"
 #include "runtime/testing/output.h"
-#include "support/files.h"
+#include "support/testing.h"
 
 namespace warplens::runtime {
 namespace {
@@ -38,6 +38,14 @@ TEST_F(OutputFolderTest, EarlierRunsFileIsOverwritten) {
 
 TEST_F(OutputFolderTest, FileOfAChildThatHasEndedIsKept) {
   leave_a_trace(std::chrono::hours(-1));
+  EXPECT_EQ(first_name(), own_name_);
+}
+
+TEST_F(OutputFolderTest, FileOfAnEarlierProcessOfTheSameCommandIsKept) {
+  leave_a_trace(std::chrono::hours(1));
+  const std::chrono::nanoseconds start =
+      std::chrono::system_clock::now().time_since_epoch() - std::chrono::hours(2);
+  const ScopedVariable run(trace::kRunStartVariable, std::to_string(start.count()).c_str());
   EXPECT_EQ(first_name(), own_name_);
 }
 

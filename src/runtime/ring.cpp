@@ -21,6 +21,11 @@ RingLayout RingLayout::within(uint64_t total_bytes) {
           static_cast<uint32_t>(std::min(total / rings, kLargestRing))};
 }
 
+RingLayout RingLayout::holding(uint32_t records) {
+  constexpr uint64_t kRecordBytes = 2 << 10;
+  return within(std::max(kDefaultTotalBytes, std::bit_ceil(records * kRecordBytes)));
+}
+
 RingReader::RingReader(uint8_t* ring, uint32_t ring_bytes)
     : ring_(ring), ring_bytes_(ring_bytes), consumed_(load_word(ring)), scanned_(consumed_) {}
 

@@ -16,6 +16,9 @@ struct RingLayout {
   /// The most rings, then the largest, that fit in `total_bytes`; 0 for the default.
   static RingLayout within(uint64_t total_bytes);
 
+  /// The default, or more if that would not hold so many typical records.
+  static RingLayout holding(uint32_t records);
+
   uint32_t stride() const {
     return rewrite::kRingDataOffset + ring_bytes + rewrite::kMaxRecordBytes;
   }

@@ -44,6 +44,25 @@ constexpr std::array kSynchronizingCalls{
     WL_ID(cuMemcpy3D_v2_ptds),
 };
 
+/// The first argument of each is the executable graph that it changes.
+constexpr std::array kGraphEdits{
+    WL_ID(cuGraphExecUpdate),
+    WL_ID(cuGraphExecUpdate_v2),
+    WL_ID(cuGraphExecNodeSetParams),
+    WL_ID(cuGraphExecKernelNodeSetParams),
+    WL_ID(cuGraphExecKernelNodeSetParams_v2),
+    WL_ID(cuGraphExecMemcpyNodeSetParams),
+    WL_ID(cuGraphExecMemsetNodeSetParams),
+    WL_ID(cuGraphExecHostNodeSetParams),
+    WL_ID(cuGraphExecChildGraphNodeSetParams),
+    WL_ID(cuGraphExecEventRecordNodeSetEvent),
+    WL_ID(cuGraphExecEventWaitNodeSetEvent),
+    WL_ID(cuGraphExecExternalSemaphoresSignalNodeSetParams),
+    WL_ID(cuGraphExecExternalSemaphoresWaitNodeSetParams),
+    WL_ID(cuGraphExecBatchMemOpNodeSetParams),
+    WL_ID(cuGraphNodeSetEnabled),
+};
+
 /// Each `_ptsz` form has the same arguments as its plain form.
 constexpr std::pair<size_t, size_t> kPerThreadForms[] = {
     {WL_ID(cuLaunchKernel), WL_ID(cuLaunchKernel_ptsz)},
@@ -113,6 +132,23 @@ void route_graphs(Routes& routes, Graphs& graphs) {
   WL_ROUTE(cuGraphExecDestroy, graphs.on_destroy(p.hGraphExec));
 }
 
+void route_choice(Routes& routes, Tracer& tracer, Graphs& graphs) {
+  if (tracer.settings().launches.profiler_api) {
+    routes[WL_ID(cuProfilerStart)].on_entry = [&](ApiCall&) {
+      tracer.chooser().set_profiling(true);
+    };
+    routes[WL_ID(cuProfilerStop)].on_entry = [&](ApiCall&) {
+      tracer.chooser().set_profiling(false);
+    };
+  }
+  for (const size_t id : kGraphEdits) {
+    routes[id].on_entry = [&graphs, handler = routes[id].on_entry](ApiCall& call) {
+      graphs.on_edit(call.as<CUgraphExec>());
+      if (handler) handler(call);
+    };
+  }
+}
+
 /// A cubin that appears during the call belongs to the module or library at `owner`.
 template <typename Owner>
 void pair_on_return(Tracer& tracer, ApiCall& call, const Owner* owner) {
@@ -152,6 +188,7 @@ std::vector<Route> make_routes(Tracer& tracer, Graphs& graphs) {
   route_hints(routes, tracer.catalog());
   route_context_ends(routes, tracer);
   route_graphs(routes, graphs);
+  if (!tracer.chooser().chooses_all()) route_choice(routes, tracer, graphs);
   if (tracer.needs_cubins()) route_loads(routes, tracer);
   for (const auto& [plain, per_thread] : kPerThreadForms) {
     routes[per_thread] = {.on_entry = routes[plain].on_entry, .per_thread_default = true};

@@ -6,10 +6,16 @@
 
 #include <cerrno>
 
+#include "support/text.h"
+
 namespace warplens::runtime {
 namespace {
 
 constexpr uint32_t kIdleLookups = 1000;
+
+// CUDA's runtime library is not promised to make the driver calls of the same names.
+constexpr CUpti_CallbackId kProfilerStart = CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStart_v4000;
+constexpr CUpti_CallbackId kProfilerStop = CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStop_v4000;
 
 using OnReturn = std::function<void(CUresult)>;
 
@@ -37,16 +43,32 @@ bool needs_nothing(const Route& route, const CUpti_CallbackData& call) {
 }
 
 void note_settings(Log& log, const trace::Settings& settings) {
-  log.note(fmt::format(
-      "version {}, process {}, modes [{}], kernel filters [{}], format {}", WARPLENS_VERSION,
-      ::getpid(), fmt::join(trace::mode_names(settings.modes), ","),
-      fmt::join(settings.kernel_filters, ","), trace::format_name(settings.writer.format)));
+  log.note(fmt::format("version {}, process {}", WARPLENS_VERSION, ::getpid()));
+  for (const std::string& line : trace::settings_echo(settings)) log.echo(line);
+  const auto modes = trace::mode_names(settings.modes);
+  if (!modes.empty())
+    log.echo(fmt::format("Using instrumentation types: {}", fmt::join(modes, ",")));
+  for (const std::string_view mode : modes) log.echo(fmt::format("  - Enabled: {}", mode));
+  if (settings.histogram) log.echo("  - Enabled: proton_instr_histogram");
+
+  // `warplens trace` has printed these already.
+  const bool was_warned = !environment_value(trace::kRunStartVariable).empty();
+  for (const std::string& warning : settings.warnings) {
+    was_warned ? log.note(warning) : log.warn_once(warning);
+  }
+  if (!settings.launches.nvtx_range.empty() &&
+      environment_value(trace::kNvtxInjectionVariable).empty()) {
+    log.warn_once(fmt::format("no NVTX range will be seen; point {} at libwarplens.so",
+                              trace::kNvtxInjectionVariable));
+  }
 }
 
 }  // namespace
 
 Result<std::unique_ptr<Runtime>> Runtime::create(Environment environment, EnableCallback enable) {
-  WL_ASSIGN(auto folder, OutputFolder::open(environment.settings.output_dir));
+  std::filesystem::path output_dir = environment.settings.output_dir;
+  if (const std::string rank = OutputFolder::rank_folder(); !rank.empty()) output_dir /= rank;
+  WL_ASSIGN(auto folder, OutputFolder::open(output_dir));
   WL_ASSIGN(auto log, Log::open(folder->path(), environment.settings));
   note_settings(*log, environment.settings);
   return std::make_unique<Runtime>(std::move(environment), std::move(folder), std::move(log),
@@ -67,6 +89,10 @@ void Runtime::start() {
   enable_(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED, true);
   for (CUpti_CallbackId id = 0; id < routes_.size(); ++id) {
     if (routes_[id].on_entry) enable_(CUPTI_CB_DOMAIN_DRIVER_API, id, true);
+  }
+  if (tracer_.settings().launches.profiler_api) {
+    enable_(CUPTI_CB_DOMAIN_RUNTIME_API, kProfilerStart, true);
+    enable_(CUPTI_CB_DOMAIN_RUNTIME_API, kProfilerStop, true);
   }
 }
 
@@ -99,14 +125,20 @@ void Runtime::pace_function_lookups(CUpti_CallbackId id) {
   const bool is_own_call = inside_runtime;
   const Inside inside;
   contain_exceptions([&] {
-    if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-      return on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
-    }
-    if (is_own_call || !call) return;
+    if (!call) return on_other_domain(domain, id, data);
+    if (is_own_call) return;
     if (call->callbackSite == CUPTI_API_ENTER) return on_entry(routes_[id], *call);
     on_return(routes_[id], *call);
     pace_function_lookups(id);
   });
+}
+
+void Runtime::on_other_domain(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    on_resource(id, *static_cast<const CUpti_ResourceData*>(data));
+  } else if (domain == CUPTI_CB_DOMAIN_RUNTIME_API) {
+    tracer_.chooser().set_profiling(id == kProfilerStart);
+  }
 }
 
 /// The driver holds its lock here, so nothing below may call it.

@@ -35,6 +35,7 @@ class Runtime {
   void enable_synchronizing_calls();
   void pace_function_lookups(CUpti_CallbackId id);
 
+  void on_other_domain(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
   void on_entry(const Route& route, const CUpti_CallbackData& data);
   void on_return(const Route& route, const CUpti_CallbackData& data);

@@ -12,10 +12,10 @@ namespace warplens::runtime {
 /// One traced launch, or all the traced nodes of one graph launch.
 struct Submission {
   struct Member {
-    std::shared_ptr<LaunchTrace> trace;
-    uint32_t slot = 0;         ///< Which of the control blocks is its own.
-    bool conditional = false;  ///< It may rightly never run.
-    uint32_t tag = 0;          ///< Given by the drain.
+    std::shared_ptr<LaunchTrace> trace;  ///< Null if its records are to be discarded.
+    uint32_t slot = 0;                   ///< Which of the control blocks is its own.
+    bool conditional = false;            ///< It may rightly never run.
+    uint32_t tag = 0;                    ///< Given by the drain.
   };
 
   std::vector<Member> members;

@@ -4,27 +4,18 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <csignal>
 
 #include "runtime/log.h"
 
 namespace warplens::runtime {
-namespace {
 
-class BlockedSignals {
- public:
-  BlockedSignals() {
-    sigset_t all;
-    ::sigfillset(&all);
-    ::pthread_sigmask(SIG_SETMASK, &all, &previous_);
-  }
-  ~BlockedSignals() { ::pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+BlockedSignals::BlockedSignals() {
+  sigset_t all;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &previous_);
+}
 
- private:
-  sigset_t previous_{};
-};
-
-}  // namespace
+BlockedSignals::~BlockedSignals() { ::pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
 
 std::jthread start_thread(const char* name, std::function<void()> body) {
   const BlockedSignals inherited;

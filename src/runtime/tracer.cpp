@@ -32,17 +32,19 @@ Tracer::Tracer(Environment environment, std::unique_ptr<OutputFolder> folder,
     : environment_(std::move(environment)),
       folder_(std::move(folder)),
       log_(std::move(log)),
-      output_{*log_, settings().writer, Spool(folder_->path())},
+      output_{*log_, settings().writer, Spool(folder_->path()), settings().histogram},
       modules_(driver(), *environment_.rewriter),
       catalog_(driver(), settings(), modules_),
       clones_(driver(), *environment_.rewriter, modules_, settings().modes,
               std::bind_front(&Tracer::wait_before_loading, this)),
+      chooser_(settings().launches),
       on_first_channel_(std::move(on_first_channel)) {}
 
 Tracer::~Tracer() { log_->stop(); }  // Queued lines point into the catalog.
 
 bool Tracer::needs_cubins() const {
-  return !settings().modes.empty() || settings().kernel_events || settings().dump_cubin;
+  return !settings().modes.empty() || settings().kernel_events != trace::KernelEvents::kOff ||
+         settings().dump_cubin;
 }
 
 Result<const Kernel*> Tracer::identify(CUcontext context, CUfunction handle) {
@@ -127,24 +129,49 @@ void Tracer::report_on(const LaunchPlan& plan) {
   }
 }
 
-[[gnu::hot]] uint64_t Tracer::announce(const Kernel& kernel, const LaunchConfig& config,
-                                       CUstream stream) {
-  const uint64_t id = next_launch_id_.fetch_add(1, std::memory_order_relaxed);
-  log_->launch({&kernel, config, stream, id});
-  return id;
+bool Tracer::choose(const Kernel& kernel) {
+  return kernel.interest == Interest::kTrace && chooser_.choose();
 }
 
-uint64_t Tracer::announce(const LaunchPlan& plan, CUstream stream, bool in_graph) {
-  const uint64_t id = next_launch_id_.fetch_add(1, std::memory_order_relaxed);
-  log_->launch({plan.kernel, plan.config, stream, id,
-                plan.preparation ? plan.preparation->checksum : std::nullopt, in_graph});
-  return id;
+[[gnu::hot]] void Tracer::announce(const Kernel& kernel, const LaunchConfig& config,
+                                   CUstream stream) {
+  log_->launch({&kernel, config, stream, next_launch_id_.fetch_add(1, std::memory_order_relaxed)});
 }
 
-std::shared_ptr<LaunchTrace> Tracer::start_trace(const LaunchPlan& plan, uint64_t id) {
+void Tracer::pass_over(const Kernel& kernel, const LaunchConfig& config, CUstream stream) {
+  LaunchPlan plan{.kernel = &kernel, .config = config};
+  if (kernel.interest == Interest::kChecksum) {
+    plan = this->plan(kernel, kernel.function, config);
+  } else if (settings().kernel_events != trace::KernelEvents::kOff) {
+    const CurrentContext current(driver(), kernel.context);
+    plan.preparation = clones_.prepare(kernel);
+  }
+  LaunchCall call{stream};
+  start(plan, call, false);
+}
+
+const CallStack& Tracer::stack_of(LaunchCall& call) const {
+  if (!call.stack) call.stack = take_call_stack(settings().cpu_callstack);
+  return *call.stack;
+}
+
+std::shared_ptr<LaunchTrace> Tracer::start(const LaunchPlan& plan, LaunchCall& call, bool chosen) {
+  const trace::KernelEvents events = settings().kernel_events;
+  if (!call.kept_stack &&
+      (events == trace::KernelEvents::kDedup || events == trace::KernelEvents::kFull)) {
+    call.kept_stack = log_->keep(stack_of(call));
+  }
+  const uint64_t id = next_launch_id_.fetch_add(1, std::memory_order_relaxed);
+  log_->launch({plan.kernel, plan.config, call.stream, id,
+                plan.preparation ? plan.preparation->checksum : std::nullopt, call.is_graph, chosen,
+                call.kept_stack.value_or(StackIndex::kNone)});
+  if (!chosen) return nullptr;
+
   const auto& sites = plan.preparation->sites;
   trace::LaunchInfo info = plan.info;
   info.grid_launch_id = id;
+  info.cpu_callstack = stack_of(call).frames;
+  info.cpu_callstack_source = stack_of(call).source;
   return std::make_shared<LaunchTrace>(
       output_,
       folder_->next_trace(sites->kernel->checksum, plan.kernel->mangled, settings().writer.format),
@@ -244,6 +271,7 @@ void Tracer::shut_down() {
   std::unique_lock lock(channels_mutex_);
   const auto channels = channels_;
   lock.unlock();
+  if (const auto reason = chooser_.why_none()) log_->warn_once("no launch was chosen: " + *reason);
   log_->stop();
   for (const auto& [context, channel] : channels) {
     channel->close_at_exit(environment_.exit_patience);

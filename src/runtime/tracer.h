@@ -10,6 +10,7 @@
 
 #include "runtime/channel.h"
 #include "runtime/clone_store.h"
+#include "runtime/launch_chooser.h"
 #include "runtime/output_folder.h"
 
 namespace warplens::runtime {
@@ -25,6 +26,14 @@ struct LaunchPlan {
   bool is_selected() const { return kernel->interest == Interest::kTrace; }
   bool has_probes() const { return is_selected() && native_reason.empty(); }
   const Clone& clone() const { return *preparation->clone; }
+};
+
+/// The program's call, which for a graph makes many launches.
+struct LaunchCall {
+  CUstream stream = nullptr;
+  bool is_graph = false;
+  std::optional<CallStack> stack;  ///< Taken when a launch first needs it.
+  std::optional<StackIndex> kept_stack;
 };
 
 /// What the runtime takes from its surroundings.
@@ -43,6 +52,8 @@ class Tracer {
   ~Tracer();
 
   const Driver& driver() const { return environment_.driver; }
+  const trace::Settings& settings() const { return environment_.settings; }
+  LaunchChooser& chooser() { return chooser_; }
   Log& log() { return *log_; }
   ModuleRegistry& modules() { return modules_; }
   KernelCatalog& catalog() { return catalog_; }
@@ -53,12 +64,18 @@ class Tracer {
   Result<const Kernel*> identify(CUcontext context, CUfunction handle);
   LaunchPlan plan(const Kernel& kernel, CUfunction handle, const LaunchConfig& config);
 
-  /// Queues the launch's log line and returns its id.
-  uint64_t announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream);
-  uint64_t announce(const LaunchPlan& plan, CUstream stream, bool in_graph);
+  /// Whether this launch is to be traced. Ask once for each.
+  bool choose(const Kernel& kernel);
 
-  /// Of a selected kernel. It leaves no file until it gets a record or is finished.
-  std::shared_ptr<LaunchTrace> start_trace(const LaunchPlan& plan, uint64_t id);
+  /// Only queues the launch's log line.
+  void announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream);
+
+  /// Logs a launch that is not traced, with all that its event needs.
+  void pass_over(const Kernel& kernel, const LaunchConfig& config, CUstream stream);
+
+  /// Logs the launch, and starts its trace if it is `chosen`. That leaves no file until it gets a
+  /// record or is finished.
+  std::shared_ptr<LaunchTrace> start(const LaunchPlan& plan, LaunchCall& call, bool chosen);
   void finish_as_native(LaunchTrace& trace, const Kernel& kernel, const std::string& reason);
 
   Result<std::shared_ptr<Channel>> channel(CUcontext context);
@@ -80,7 +97,7 @@ class Tracer {
   void shut_down();
 
  private:
-  const trace::Settings& settings() const { return environment_.settings; }
+  const CallStack& stack_of(LaunchCall& call) const;
   trace::LaunchInfo describe(const Kernel& kernel, const LaunchConfig& config) const;
   void dump_cubin(LaunchPlan& plan);
   Status check_traceable(const LaunchPlan& plan, CUfunction handle);
@@ -98,6 +115,7 @@ class Tracer {
   std::atomic<uint64_t> next_launch_id_ = 0;
   std::atomic<bool> has_captured_ = false;
 
+  LaunchChooser chooser_;
   std::mutex creation_mutex_;  ///< Held across driver calls, unlike channels_mutex_.
   std::function<void()> on_first_channel_;
   bool exiting_ = false;

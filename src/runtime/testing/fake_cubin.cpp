@@ -41,7 +41,8 @@ rewrite::SiteTable site_table(const std::string& kernel, const Cubin& cubin) {
       .checksum = cubin.variant,
       .sm_family = cubin.summary.sm,
       .modes = {Mode::kOpcodeOnly, Mode::kRegTrace},
-      .instructions = {{.pc = 0, .sass = "NOP ;"}, {.pc = 16, .sass = "MOV R0, 1 ;", .regs = {0}}},
+      .instructions = {{.pc = 0, .sass = kernel == "clocked" ? "CS2R R4, SR_CLOCKLO ;" : "NOP ;"},
+                       {.pc = 16, .sass = "MOV R0, 1 ;", .regs = {0}}},
       .sites = {{.mode = Mode::kOpcodeOnly},
                 {.mode = Mode::kRegTrace, .opcode_id = 1, .pc = 16, .regs = {0}}},
       .functions = {kernel}};

@@ -235,6 +235,7 @@ CUresult Cuda::accept(CUfunction handle, const LaunchConfig& config, void** poin
 void Cuda::execute(const FakeLaunch& launch) {
   CUmod_st& module = *launch.function->module;
   const std::atomic_ref out(*warplens::load<uint32_t*>(launch.values, 0));
+  if (module.cubin.has_probes) ++get().runs_with_probes;
   if (module.cubin.has_probes) run_probes(launch, warplens::load<uint32_t>(launch.values, 8));
   if (launch.function->name == "faulter") {
     module.context->fault = CUDA_ERROR_ILLEGAL_ADDRESS;

@@ -91,6 +91,17 @@ struct CUgraph_st {
   std::list<CUgraphNode_st> nodes;
 };
 
+/// A copy of its graph's nodes in the order that they run, children and bodies unrolled.
+struct CUgraphExec_st {
+  struct Step {
+    CUgraphNode origin = nullptr;
+    CUgraphNode parent = nullptr;  ///< The child graph node that holds it.
+    CUgraphNode_st node;
+    bool enabled = true;
+  };
+  std::vector<Step> steps;
+};
+
 namespace warplens::runtime::fake {
 
 class Cuda {
@@ -132,10 +143,12 @@ class Cuda {
 
   void* allocate(size_t bytes);
 
+  std::list<CUgraphExec_st> own_graphs;  ///< Those that the runtime has instantiated.
   bool loads_eagerly = false;
   bool ignores_redirection = false;
   std::atomic<bool> out_of_pinned_memory = false;
   std::atomic<int> stream_operations = 0;
+  std::atomic<int> runs_with_probes = 0;
   std::atomic<CUfunction> last_launched = nullptr;
 
  private:

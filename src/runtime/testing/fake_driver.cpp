@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/testing/fake_cuda.h"
+#include "runtime/testing/fake_program.h"
 
 namespace warplens::runtime::fake {
 namespace {
@@ -197,6 +197,16 @@ CUresult get_kernel_node(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* params) {
 }
 
 void add_graphs(Driver& d) {
+  d.cuGraphInstantiateWithFlags = [](CUgraphExec* exec, CUgraph graph, unsigned long long) {
+    const bool only_once =
+        std::ranges::count(graph->nodes, CU_GRAPH_NODE_TYPE_CONDITIONAL, &CUgraphNode_st::type) > 0;
+    if (only_once) return CUDA_ERROR_NOT_SUPPORTED;
+    return give(exec, &Cuda::get().own_graphs.emplace_back(executable_of(*graph)));
+  };
+  d.cuGraphExecDestroy = [](CUgraphExec exec) {
+    Cuda::get().own_graphs.remove_if([exec](const CUgraphExec_st& own) { return &own == exec; });
+    return CUDA_SUCCESS;
+  };
   d.cuGraphGetNodes = [](CUgraph graph, CUgraphNode* out, size_t* count) {
     std::vector<CUgraphNode> nodes;
     for (CUgraphNode_st& node : graph->nodes) nodes.push_back(&node);

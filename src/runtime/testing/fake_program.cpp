@@ -237,6 +237,8 @@ CUgraphNode add_loop_node(CUgraph_st& graph, CUgraph_st& body, uint32_t rounds) 
   return node;
 }
 
+CUgraphExec_st executable_of(CUgraph_st& graph) { return {unroll(graph)}; }
+
 void instantiate(CUgraphExec_st& exec, CUgraph_st& graph, uint64_t flags) {
   CUgraphExec handle = nullptr;
   call(WL_ID(cuGraphInstantiateWithFlags),
@@ -292,14 +294,16 @@ void set_enabled(CUgraphExec_st& exec, CUgraphNode node, bool enabled) {
 }
 
 void launch_graph(CUgraphExec_st& exec, CUstream stream) {
-  call(WL_ID(cuGraphLaunch), cuGraphLaunch_params{&exec, stream}, [&] {
-    Cuda::stream_for(stream)->queue.push([steps = exec.steps] {
+  cuGraphLaunch_params p{&exec, stream};
+  Cuda::get().call(WL_ID(cuGraphLaunch), &p, [&] {
+    Cuda::stream_for(stream)->queue.push([steps = p.hGraph->steps] {
       for (const auto& step : steps) {
         const CUgraphNode_st& node = step.node;
         if (node.fill_address) *reinterpret_cast<uint32_t*>(node.fill_address) = node.value;
         if (node.launch.function && step.enabled) Cuda::execute(node.launch);
       }
     });
+    return CUDA_SUCCESS;
   });
 }
 

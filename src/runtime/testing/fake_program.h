@@ -3,17 +3,6 @@
 
 #include "runtime/testing/fake_cuda.h"
 
-/// A copy of its graph's nodes in the order that they run, children and bodies unrolled.
-struct CUgraphExec_st {
-  struct Step {
-    CUgraphNode origin = nullptr;
-    CUgraphNode parent = nullptr;  ///< The child graph node that holds it.
-    CUgraphNode_st node;
-    bool enabled = true;
-  };
-  std::vector<Step> steps;
-};
-
 namespace warplens::runtime::fake {
 
 enum class Path : uint8_t {
@@ -54,6 +43,9 @@ CUgraphNode add_kernel_node(CUgraph_st& graph, const Launch& launch);
 CUgraphNode add_child_node(CUgraph_st& graph, CUgraph_st& child);
 CUgraphNode add_copy_node(CUgraph_st& graph, uint32_t* to, uint32_t value);
 CUgraphNode add_loop_node(CUgraph_st& graph, CUgraph_st& body, uint32_t rounds);
+
+/// What the driver makes of a graph.
+CUgraphExec_st executable_of(CUgraph_st& graph);
 
 void instantiate(CUgraphExec_st& exec, CUgraph_st& graph, uint64_t flags = 0);
 CUresult update(CUgraphExec_st& exec, CUgraph_st& graph);

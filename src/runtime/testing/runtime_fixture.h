@@ -30,6 +30,7 @@ class RuntimeTest : public ::testing::Test {
   /// Starts if need be, and loads a module that holds this one kernel.
   CUfunction kernel(const std::string& name, const std::string& more = "variant 7");
 
+  Runtime& runtime() { return *runtime_; }
   void exit_program() { runtime_->shut_down(); }
   void release_waiter() { std::atomic_ref(out_).store(1); }
   std::vector<std::string> log_lines(std::string_view text);

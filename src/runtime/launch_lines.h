@@ -1,0 +1,58 @@
+// A launch as text: its line in the main log, and its event.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "runtime/call_stack.h"
+#include "runtime/kernel.h"
+
+namespace warplens::runtime {
+
+/// Names a stack that EventLines holds.
+enum class StackIndex : uint32_t { kNone };
+
+/// Plain data, because the launching thread only queues it.
+struct LaunchLine {
+  const Kernel* kernel = nullptr;  ///< Must outlive the log.
+  LaunchConfig config;
+  CUstream stream = nullptr;
+  uint64_t id = 0;
+  std::optional<uint64_t> checksum;
+  bool in_graph = false;
+  bool traced = false;
+  StackIndex stack = StackIndex::kNone;
+};
+static_assert(sizeof(LaunchLine) <= 96, "every launch pays for copying one");
+
+void append_log_line(std::string& text, const LaunchLine& line);
+
+/// Not thread-safe.
+class EventLines {
+ public:
+  explicit EventLines(trace::KernelEvents kind) : kind_(kind) {}
+
+  /// Equal stacks are kept once.
+  StackIndex keep(const CallStack& stack);
+
+  void append(std::string& text, const LaunchLine& line);
+
+ private:
+  struct Kept {
+    uint64_t id = 0;
+    std::string frames;  ///< These two as JSON.
+    std::string source;
+    bool defined = false;
+  };
+
+  /// Also appends the stack's definition, if this is its first use.
+  std::string stack_keys(std::string& text, StackIndex index);
+
+  const trace::KernelEvents kind_;
+  std::deque<Kept> stacks_;
+  std::unordered_map<uint64_t, StackIndex> indices_;
+};
+
+}  // namespace warplens::runtime
