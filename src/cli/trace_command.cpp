@@ -1,12 +1,14 @@
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
+#include <chrono>
 #include <cstdlib>
 #include <filesystem>
 
 #include "cli/commands.h"
+#include "cli/trace_advice.h"
 #include "support/files.h"
 #include "support/text.h"
 #include "trace/settings.h"
@@ -17,9 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
-// As in a shell.
-constexpr int kExitCannotRun = 126;
-constexpr int kExitNotFound = 127;
 
 bool is_assignment(const std::string& word) {
   const size_t equals = word.find('=');
@@ -30,39 +29,45 @@ bool is_assignment(const std::string& word) {
                      [](unsigned char c) { return std::isalnum(c) || c == '_'; });
 }
 
-/// Moves the leading VAR=x words into the environment.
-void export_assignments(std::vector<std::string>& command) {
-  while (!command.empty() && is_assignment(command[0])) {
-    const size_t equals = command[0].find('=');
-    ::setenv(command[0].substr(0, equals).c_str(), command[0].c_str() + equals + 1, 1);
-    command.erase(command.begin());
-  }
-}
-
-Status export_settings(const TraceOptions& options) {
+/// Sets a variable. If it is a setting's, the setting's other names must not outrank it.
+void export_variable(const std::string& name, const std::string& value) {
   for (const trace::SettingSpec& spec : trace::setting_specs()) {
-    if (const auto given = options.settings.find(spec.variable); given != options.settings.end()) {
-      trace::Settings trial;
-      if (const Status valid = spec.apply(given->second, trial); !valid.ok()) {
-        const auto flags = split_list(spec.flags, ',');
-        const std::string flag(flags[flags[0].starts_with("--") ? 0 : 1]);
-        return Error{flag + ": " + valid.error().what, valid.error().hint};
-      }
-      ::setenv(spec.variable, given->second.c_str(), 1);
-      if (given->second.empty() && spec.peer_variable) ::unsetenv(spec.peer_variable);
+    const std::vector<const char*> names = spec.variables();
+    if (std::ranges::find(names, name) == names.end()) continue;
+    for (const char* other : names) {
+      if (other == name && !value.empty()) break;
+      ::unsetenv(other);
     }
   }
-  return {};
+  ::setenv(name.c_str(), value.c_str(), 1);
+}
+
+/// Exports the flags and then the command's leading VAR=x words, which it removes. Returns the
+/// variables whose values are still the flags'.
+std::set<std::string> export_settings(const TraceOptions& options,
+                                      std::vector<std::string>& command) {
+  std::set<std::string> set_by_flag;
+  for (const auto& [variable, value] : options.settings) {
+    export_variable(variable, value);
+    set_by_flag.insert(variable);
+  }
+  while (!command.empty() && is_assignment(command[0])) {
+    const size_t equals = command[0].find('=');
+    export_variable(command[0].substr(0, equals), command[0].substr(equals + 1));
+    set_by_flag.erase(command[0].substr(0, equals));
+    command.erase(command.begin());
+  }
+  return set_by_flag;
 }
 
 /// The command may change directory before it first uses the GPU.
-void make_folders_absolute(const trace::Settings& settings) {
+void make_folders_absolute(trace::Settings& settings) {
   for (const trace::SettingSpec& spec : trace::setting_specs()) {
-    if (!spec.folder) continue;
-    for (const char* variable : {spec.variable, spec.peer_variable}) {
-      if (variable && !environment_value(variable).empty() && !(settings.*spec.folder).empty()) {
-        ::setenv(variable, fs::absolute(environment_value(variable)).c_str(), 1);
-      }
+    const auto given = settings.given.find(spec.variable);
+    if (!spec.folder || given == settings.given.end() || (settings.*spec.folder).empty()) continue;
+    given->second = fs::absolute(given->second);
+    for (const char* variable : spec.variables()) {
+      if (!environment_value(variable).empty()) ::setenv(variable, given->second.c_str(), 1);
     }
   }
 }
@@ -90,45 +95,85 @@ Status prepare_output_dir(const fs::path& folder) {
   return {};
 }
 
+Status export_injection(const fs::path& library, const trace::Settings& settings) {
+  if (!settings.launches.nvtx_range.empty()) {
+    const std::string_view other = environment_value(trace::kNvtxInjectionVariable);
+    if (!other.empty() && other != library.native()) {
+      return Error{fmt::format("{} is already set to {}", trace::kNvtxInjectionVariable, other),
+                   "NVTX loads one such library: unset it to use --nvtx-range"};
+    }
+    ::setenv(trace::kNvtxInjectionVariable, library.c_str(), 1);
+  }
+  ::setenv(kInjectionVariable, library.c_str(), 1);
+  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
+  ::setenv(trace::kRunStartVariable, std::to_string(now.count()).c_str(), 1);
+  return {};
+}
+
+Status prepare(const TraceOptions& options, trace::Settings& settings) {
+  WL_TRY(trace::check_format_available(settings.writer.format));
+  WL_ASSIGN(const fs::path library, find_library(options.library));
+  WL_TRY(export_injection(library, settings));
+  WL_TRY(prepare_output_dir(settings.output_dir));
+  make_folders_absolute(settings);
+  return {};
+}
+
+std::string shell_word(const std::string& word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) || std::string_view("@%+=:,./-_").find(c) != std::string_view::npos;
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
+  std::string quoted = "'";
+  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return quoted + "'";
+}
+
+/// In CUTracer's words, for the scripts that read it.
+void print_banner(const trace::Settings& settings, const std::vector<std::string>& command) {
+  if (settings.mirror == trace::Mirror::kOff) return;
+  const std::string rule = std::string(60, '=') + "\n";
+  std::string banner = fmt::format("{}CUTracer Configuration:\n  {} = {}\n", rule,
+                                   kInjectionVariable, environment_value(kInjectionVariable));
+  for (const trace::SettingSpec& spec : trace::setting_specs()) {
+    if (const auto given = settings.given.find(spec.variable); given != settings.given.end()) {
+      banner += fmt::format("  {} = {}\n", spec.shown_name(), printable(given->second));
+    }
+  }
+  banner += rule + "Running:";
+  for (const std::string& word : command) banner.append(" ").append(printable(shell_word(word)));
+  banner += "\n" + rule;
+  write_all(settings.mirror == trace::Mirror::kStdout ? STDOUT_FILENO : STDERR_FILENO,
+            bytes_of(banner));
+}
+
+/// Replacing this process is what passes the command's status and signals through.
 int execute(std::vector<std::string>& command) {
   std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
   for (std::string& word : command) argv.push_back(word.data());
   argv.push_back(nullptr);
   ::execvp(argv[0], argv.data());
-  const int status = errno == ENOENT ? kExitNotFound : kExitCannotRun;
-  Error error = file_error("run", command[0]);
-  if (status == kExitNotFound && command[0].find('/') == std::string::npos &&
-      fs::exists(command[0])) {
-    error.hint = "write ./" + command[0] + " for the file in this directory";
-  }
-  return fail(error, status);
+  const Unrunnable failure = unrunnable(command[0]);
+  return fail(failure.error, failure.status);
 }
 
 }  // namespace
 
 int run_trace(const TraceOptions& options) {
-  if (const Status valid = export_settings(options); !valid.ok()) {
-    return fail(valid.error(), kExitUsage);
-  }
   std::vector<std::string> command = options.command;
-  export_assignments(command);
+  auto settings = trace::settings_from_environment(export_settings(options, command));
+  if (!settings.ok()) return fail(settings.error(), kExitUsage);
   if (command.empty()) {
     return fail({"no command to trace", "write: warplens trace [flags] -- COMMAND..."}, kExitUsage);
   }
-  if (command[0].starts_with('-')) {
-    return fail({"'" + command[0] + "' is neither an option of trace nor a command",
-                 "see warplens trace --help"},
-                kExitUsage);
-  }
-  const auto settings = trace::settings_from_environment();
-  if (!settings.ok()) return fail(settings.error(), kExitUsage);
-  const auto library = find_library(options.library);
-  if (!library.ok()) return fail(library.error());
-  if (const Status ready = prepare_output_dir(settings->output_dir); !ready.ok()) {
-    return fail(ready.error());
-  }
-  make_folders_absolute(*settings);
-  ::setenv(kInjectionVariable, library->c_str(), 1);
+  if (command[0].starts_with('-')) return fail(stray_option(command[0]), kExitUsage);
+  if (const auto failure = check_runnable(command[0])) return fail(failure->error, failure->status);
+  if (const Status ready = prepare(options, *settings); !ready.ok()) return fail(ready.error());
+
+  print_banner(*settings, command);
+  for (const std::string& warning : settings->warnings) warn(warning);
+  if (const auto warning = scrubbing_launcher(command)) warn(*warning);
   return execute(command);
 }
 

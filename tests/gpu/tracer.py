@@ -115,7 +115,8 @@ class Tracer:
 
     def start(self, command, modes, folder, trace_format="ndjson", filters="", env=None, **limit):
         traced = product.trace_command(command, modes, trace_format, folder, filters)
-        return process.Running(traced, {"WARPLENS_CACHE_DIR": self._cache, **(env or {})}, **limit)
+        quiet = {"WARPLENS_CACHE_DIR": self._cache, "WARPLENS_MIRROR_LOG": "off"}
+        return process.Running(traced, {**quiet, **(env or {})}, **limit)
 
     def trace(self, command, modes, **options):
         """Runs a program that has to succeed."""
