@@ -1,7 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "(_test|/main)\\.cpp$")
 add_library(warplens_cli STATIC ${sources})
-target_link_libraries(warplens_cli PUBLIC warplens_trace_read warplens_rewrite
+target_link_libraries(warplens_cli PUBLIC warplens_trace_read warplens_analysis warplens_rewrite warplens_query
+                                          warplens_validate
                                           nlohmann_json::nlohmann_json)
 
 add_executable(warplens main.cpp)

@@ -19,7 +19,22 @@ Status visit_trace(const std::filesystem::path& path,
 }  // namespace
 
 std::span<const Analyzer> analyzers() {
-  static const std::vector<Analyzer> all = {};
+  static const std::vector<Analyzer> all = {
+      {"warp-summary", "Which warps finished, which did not and which never ran",
+       run_analyze_warps},
+
+      {"tma", "Recover tensors and tiles from a tma_trace", run_analyze_tma},
+      {"mma", "Recover the shapes and types of tensor core operations from a reg_trace",
+       run_analyze_mma},
+      {"ipc",
+       "Merge Proton's cycles with a histogram's instruction counts",
+       run_analyze_ipc,
+       {{"--chrome-trace", "FILE", "Proton's Chrome trace"},
+        {"--cutracer-trace", "FILE", "The histogram of the same launch"},
+        {"--cutracer-log", "FILE", "The main log, which gives the block size"},
+        {"--kernel-hash", "HEX", "The kernel's checksum; by default from the histogram's name"}},
+       false},
+  };
   return all;
 }
 

@@ -36,6 +36,12 @@ struct Analyzer {
 
 std::span<const Analyzer> analyzers();
 
+int run_analyze_warps(const AnalyzeOptions& options);
+
+int run_analyze_tma(const AnalyzeOptions& options);
+int run_analyze_mma(const AnalyzeOptions& options);
+int run_analyze_ipc(const AnalyzeOptions& options);
+
 /// Opens each trace at `paths` for `visit`, then prints the reader's warnings. A trace that fails
 /// is reported and does not stop the others. Returns the exit status.
 int for_each_trace(const std::vector<std::string>& paths,

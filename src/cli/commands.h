@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -50,5 +51,50 @@ struct InfoOptions {
   size_t top = 10;
 };
 int run_info(const InfoOptions& options);
+
+struct QueryOptions {
+  std::string trace;
+  int64_t head = 10;
+  std::optional<int64_t> tail;
+  bool all = false;
+  std::vector<std::string> filters;
+  std::string format = "table";
+  std::string fields;
+  bool no_header = false;
+  bool source = false;
+  std::string group_by;
+  bool count = false;
+  std::optional<int64_t> top;
+  std::string output;
+  bool compress = false;
+};
+int run_query(const QueryOptions& options);
+
+struct ValidateOptions {
+  std::string trace;
+  std::string format = "auto";
+  bool quiet = false;
+  bool json = false;
+  bool verbose = false;
+};
+int run_validate(const ValidateOptions& options);
+
+struct CompareOptions {
+  std::string text_trace;
+  std::string json_trace;
+  bool quiet = false;
+  bool json = false;
+};
+int run_compare(const CompareOptions& options);
+
+struct SassOptions {
+  std::string cubin;
+  std::string output;
+  bool no_source_info = false;
+  bool no_line_info = false;
+  bool to_stdout = false;
+  uint32_t timeout_s = 60;
+};
+int run_sass(const SassOptions& options);
 
 }  // namespace warplens::cli

@@ -10,7 +10,7 @@ Result<trace::Format> output_format(const ConvertOptions& options) {
   if (!options.format.empty()) return trace::parse_format(options.format);
   if (const auto format = trace::format_by_suffix(options.output)) return *format;
   return Error{"the name " + options.output + " does not tell a format",
-               "end it in .ndjson, .ndjson.zst or .wlt, or give --format"};
+               "end it in .ndjson, .ndjson.zst, .wlt, .log or .clp, or give --format"};
 }
 
 Status convert_with_progress(trace::TraceReader& reader, const ConvertOptions& options,

@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "trace/read/summary.h"
+#include "trace/selection_text.h"
 
 namespace warplens::cli {
 namespace {
@@ -46,6 +47,7 @@ Json to_json(const TraceSummary& summary) {
           {"reason", summary.outcome.reason},
           {"records", summary.counts.total()},
           {"records_by_type", by_type},
+          {"narrowing", describe_narrowing(kernel.selection)},
           {"notes", kernel.notes},
           {"warnings", summary.warnings},
           {"hottest_lines", lines},
@@ -101,6 +103,9 @@ void print_text(const TraceSummary& summary) {
   const std::string& reason = summary.outcome.reason;
   print_row("State", fmt::format("{}{}{}", state_name(summary.outcome.state),
                                  reason.empty() ? "" : ": ", reason));
+  for (const std::string& phrase : describe_narrowing(summary.header.kernel->selection)) {
+    print_row("Only", phrase);
+  }
   for (const std::string& note : summary.header.kernel->notes) print_row("Note", note);
   print_hot_spots(summary);
 }

@@ -24,9 +24,30 @@ CLI::Validator whole_number(uint64_t low, uint64_t high) {
   return {check, ""};
 }
 
+/// As whole_number, with a sign.
+CLI::Validator integer() {
+  const auto check = [](std::string& text) -> std::string {
+    const std::string sign = text.starts_with('-') ? "-" : "";
+    const auto size = parse_unsigned(text.substr(sign.size()));
+    if (!size || *size > INT64_MAX) return fmt::format("'{}' is not an integer", text);
+    text = fmt::format("{}{}", sign, *size);
+    return {};
+  };
+  return {check, ""};
+}
+
 /// What `exists` accepts, or "-" for standard input.
 CLI::Validator or_stdin(const CLI::Validator& exists) {
   return {[=](std::string& path) { return path == trace::kStandardInput ? "" : exists(path); }, ""};
+}
+
+/// CUTracer's CLP archives are folders.
+CLI::Validator one_trace() {
+  const auto check = [](std::string& path) {
+    return std::filesystem::path(path).extension() == ".clp" ? CLI::ExistingPath(path)
+                                                             : CLI::ExistingFile(path);
+  };
+  return or_stdin({check, ""});
 }
 
 void add_setting(CLI::App& command, const trace::SettingSpec& spec, TraceOptions& options) {
@@ -78,9 +99,12 @@ CLI::App* add_convert(CLI::App& app, ConvertOptions& options) {
   CLI::App* command = app.add_subcommand("convert", "Write a trace in another format");
   command->add_option("IN", options.input, "A trace in any format, or -")
       ->required()
-      ->check(or_stdin(CLI::ExistingFile));
-  command->add_option("OUT", options.output, "Ends in .ndjson, .ndjson.zst or .wlt")->required();
-  command->add_option("--format", options.format, "ndjson, zstd or wlt, whatever OUT ends in")
+      ->check(one_trace());
+  command->add_option("OUT", options.output, "Ends in .ndjson, .ndjson.zst, .wlt, .log or .clp")
+      ->required();
+  command
+      ->add_option("--format", options.format,
+                   "ndjson, zstd, wlt, text or clp, whatever OUT ends in")
       ->type_name("FORMAT");
   command->add_option("--zstd-level", options.zstd_level, "Compression level, 1 to 22")
       ->transform(whole_number(1, 22))
@@ -97,6 +121,81 @@ CLI::App* add_info(CLI::App& app, InfoOptions& options) {
   command->add_option("--top", options.top, "How many hot spots to list; 10 by default")
       ->transform(whole_number(0, UINT32_MAX))
       ->type_name("N");
+  return command;
+}
+
+CLI::App* add_query(CLI::App& app, QueryOptions& options) {
+  CLI::App* command = app.add_subcommand("query", "Show, filter, group and count records");
+  command->option_defaults()->take_last();
+  command->add_option("FILE", options.trace, "A trace, a file of launch events, or -")
+      ->required()
+      ->check(one_trace());
+  const auto add_number = [&](const char* flags, auto& target, const char* help) {
+    command->add_option(flags, target, help)->transform(integer())->type_name("N");
+  };
+  add_number("-n,--head", options.head, "Show the first N records; 10 by default");
+  add_number("-t,--tail", options.tail, "Show the last N instead");
+  command->add_flag("-a,--all-lines", options.all, "Show all instead");
+  command
+      ->add_option("-f,--filter", options.filters, "Conditions, as in 'warp=3;pc=0x10'. Repeatable")
+      ->allow_extra_args(false)
+      ->take_all()
+      ->type_name("EXPR");
+  command->add_option("--format", options.format, "table by default")
+      ->check(CLI::IsMember({"table", "json", "csv", "ndjson"}));
+  command->add_option("--fields", options.fields, "Comma list of keys; all by default")
+      ->type_name("LIST");
+  command->add_flag("--no-header", options.no_header, "Leave out the header of a table or CSV");
+  command->add_flag("--source", options.source, "Add the keys source_file and source_line");
+  command->add_option("-g,--group-by", options.group_by, "Group by this key")->type_name("KEY");
+  command->add_flag("--count", options.count, "Only count each group's records");
+  add_number("--top", options.top, "Only the N largest counts");
+  command->add_option("-o,--output", options.output, "Write to a file")->type_name("FILE");
+  command->add_flag("--compress", options.compress, "Compress that file with zstd");
+  return command;
+}
+
+CLI::App* add_validate(CLI::App& app, ValidateOptions& options) {
+  CLI::App* command = app.add_subcommand("validate", "Check a trace's syntax and keys");
+  command->add_option("FILE", options.trace, "A trace, a file of launch events, or -")
+      ->required()
+      ->check(one_trace());
+  command->add_option("-f,--format", options.format, "By the file's name, unless given")
+      ->check(CLI::IsMember({"auto", "json", "text"}));
+  command->add_flag("-q,--quiet", options.quiet, "Only set the exit status");
+  command->add_flag("--json", options.json, "Print JSON");
+  command->add_flag("-v,--verbose", options.verbose, "Also name the compression");
+  return command;
+}
+
+CLI::App* add_compare(CLI::App& app, CompareOptions& options) {
+  CLI::App* command = app.add_subcommand("compare", "Check that a text trace and another agree");
+  command->add_option("TEXT_FILE", options.text_trace, "A text trace, or -")
+      ->required()
+      ->check(one_trace());
+  command->add_option("JSON_FILE", options.json_trace, "A trace in any other format, or -")
+      ->required()
+      ->check(one_trace());
+  command->add_flag("-q,--quiet", options.quiet, "Only set the exit status");
+  command->add_flag("--json", options.json, "Print JSON");
+  return command;
+}
+
+CLI::App* add_sass(CLI::App& app, SassOptions& options) {
+  CLI::App* command = app.add_subcommand("sass", "Disassemble a cubin");
+  command->add_option("CUBIN", options.cubin, "The cubin to read")
+      ->required()
+      ->check(CLI::ExistingFile.description(""));
+  command->add_option("-o,--output", options.output, "The cubin's name with .sass by default")
+      ->type_name("FILE");
+  command->add_flag("-G,--no-source-info", options.no_source_info,
+                    "Leave out source lines (no -g)");
+  command->add_flag("-C,--no-line-info", options.no_line_info, "Also print data sections (no -c)");
+  command
+      ->add_option("--timeout", options.timeout_s, "Seconds that nvdisasm may take; 60 by default")
+      ->transform(whole_number(1, UINT32_MAX))
+      ->type_name("N");
+  command->add_flag("--stdout", options.to_stdout, "Print it instead");
   return command;
 }
 
@@ -138,11 +237,19 @@ int run(std::vector<std::string> arguments) {
   InstrumentOptions instrument_options;
   ConvertOptions convert_options;
   InfoOptions info_options;
+  QueryOptions query_options;
+  ValidateOptions validate_options;
+  CompareOptions compare_options;
+  SassOptions sass_options;
   AnalyzeOptions analyze_options;
   const CLI::App* trace = add_trace(app, trace_options);
   const CLI::App* instrument = add_instrument(app, instrument_options);
   const CLI::App* convert = add_convert(app, convert_options);
   const CLI::App* info = add_info(app, info_options);
+  const CLI::App* query = add_query(app, query_options);
+  const CLI::App* validate = add_validate(app, validate_options);
+  const CLI::App* compare = add_compare(app, compare_options);
+  const CLI::App* sass = add_sass(app, sass_options);
   const CLI::App* analyze = add_analyze(app, analyze_options);
 
   // The traced command's words are not ours to parse.
@@ -169,6 +276,10 @@ int run(std::vector<std::string> arguments) {
   if (*instrument) return run_instrument(instrument_options);
   if (*convert) return run_convert(convert_options);
   if (*info) return run_info(info_options);
+  if (*query) return run_query(query_options);
+  if (*validate) return run_validate(validate_options);
+  if (*compare) return run_compare(compare_options);
+  if (*sass) return run_sass(sass_options);
   for (const Analyzer& analyzer : analyzers()) {
     if (analyze->got_subcommand(analyzer.name)) return analyzer.run(analyze_options);
   }

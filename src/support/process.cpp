@@ -78,14 +78,19 @@ Result<pid_t> spawn(const std::vector<std::string>& argv, int out, int err) {
   return file_error("run", argv[0]);
 }
 
-void collect(int out, int err, ProcessOutput& output) {
+/// False if the limit ran out first.
+bool collect(int out, int err, std::chrono::seconds limit, ProcessOutput& output) {
+  constexpr int kPollMs = 100;
+  const bool limited = limit.count() > 0;
+  const auto deadline = std::chrono::steady_clock::now() + limit;
   std::array<pollfd, 2> streams{{{out, POLLIN, 0}, {err, POLLIN, 0}}};
   const std::array<std::string*, 2> texts{&output.out, &output.err};
   std::string block(size_t{64} << 10, '\0');
   while (streams[0].fd >= 0 || streams[1].fd >= 0) {
-    if (::poll(streams.data(), streams.size(), -1) < 0) {
+    if (limited && std::chrono::steady_clock::now() > deadline) return false;
+    if (::poll(streams.data(), streams.size(), limited ? kPollMs : -1) < 0) {
       if (errno == EINTR) continue;
-      return;
+      break;
     }
     for (size_t i = 0; i < streams.size(); ++i) {
       if (streams[i].revents == 0) continue;
@@ -97,6 +102,7 @@ void collect(int out, int err, ProcessOutput& output) {
       }
     }
   }
+  return true;
 }
 
 int wait_for(pid_t child, const ProcessOutput& output) {
@@ -111,7 +117,7 @@ int wait_for(pid_t child, const ProcessOutput& output) {
 
 }  // namespace
 
-Result<ProcessOutput> run_tool(const std::vector<std::string>& argv) {
+Result<ProcessOutput> run_tool(const std::vector<std::string>& argv, std::chrono::seconds limit) {
   ensure(!argv.empty(), "a tool has a name");
   WL_ASSIGN(Pipe out, open_pipe(argv[0]));
   WL_ASSIGN(Pipe err, open_pipe(argv[0]));
@@ -120,10 +126,12 @@ Result<ProcessOutput> run_tool(const std::vector<std::string>& argv) {
   err.write_end.close();
 
   ProcessOutput output;
-  collect(out.read_end.get(), err.read_end.get(), output);
+  const bool in_time = collect(out.read_end.get(), err.read_end.get(), limit, output);
+  if (!in_time) ::kill(child, SIGKILL);
   out.read_end.close();
   err.read_end.close();
   output.status = wait_for(child, output);
+  if (!in_time) return Error{argv[0] + " timed out after " + std::to_string(limit.count()) + " s"};
   return output;
 }
 

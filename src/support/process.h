@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ struct ProcessOutput {
 
 /// Runs a tool with no shell and collects what it prints. Safe inside a traced program: the child
 /// inherits neither the injection nor LD_PRELOAD, and the program's SIGCHLD handling is tolerated.
-Result<ProcessOutput> run_tool(const std::vector<std::string>& argv);
+/// A tool that outlasts a `limit` other than zero is killed, which is an error.
+Result<ProcessOutput> run_tool(const std::vector<std::string>& argv,
+                               std::chrono::seconds limit = {});
 
 }  // namespace warplens

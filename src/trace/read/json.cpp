@@ -8,6 +8,7 @@
 #include "support/json_text.h"
 #include "support/text.h"
 #include "trace/read/limits.h"
+#include "trace/read/open.h"
 
 namespace warplens::trace {
 namespace {
@@ -45,6 +46,46 @@ void close_with(char bracket, std::string& out) {
   out += bracket;
 }
 
+void append_value(JsonValue value, bool sort, std::string& out);
+
+void append_object(JsonObject object, bool sort, std::string& out) {
+  std::vector<JsonMember> members;
+  for (const auto [key, value] : object) members.emplace_back(key, value);
+  if (sort) std::ranges::stable_sort(members, {}, &JsonMember::first);
+  out += '{';
+  for (const auto& [key, value] : members) {
+    out.append(json_string(key)).append(1, ':');
+    append_value(value, sort, out);
+    out += ',';
+  }
+  close_with('}', out);
+}
+
+void append_value(JsonValue value, bool sort, std::string& out) {
+  using Type = simdjson::dom::element_type;
+  switch (value.type()) {
+    case Type::OBJECT: append_object(JsonObject(value), sort, out); break;
+    case Type::ARRAY:
+      out += '[';
+      for (const JsonValue item : JsonArray(value)) {
+        append_value(item, sort, out);
+        out += ',';
+      }
+      close_with(']', out);
+      break;
+    case Type::STRING: out += json_string(std::string_view(value)); break;
+    case Type::INT64: out += fmt::format_int(int64_t(value)).c_str(); break;
+    case Type::UINT64: out += fmt::format_int(uint64_t(value)).c_str(); break;
+    case Type::DOUBLE: {
+      const std::string number = fmt::to_string(double(value));
+      out += number.find_first_of(".e") == number.npos ? number + ".0" : number;
+      break;
+    }
+    case Type::BOOL: out += bool(value) ? "true" : "false"; break;
+    default: out += "null"; break;
+  }
+}
+
 }  // namespace
 
 JsonParser::JsonParser() : parser_(kMaxMetadataBytes) {
@@ -60,6 +101,17 @@ Result<JsonObject> JsonParser::parse_object(std::string_view text, bool padded) 
       return Error{fmt::format("JSON nested deeper than the limit of {}", kMaxJsonDepth)};
     default: return Error{fmt::format("invalid JSON ({})", simdjson::error_message(error))};
   }
+}
+
+Result<std::optional<JsonObject>> JsonParser::parse_line(std::string_view text, bool terminated) {
+  const auto parsed = parse_object(text, true);
+  if (parsed.ok()) return std::optional(*parsed);
+  if (!terminated && is_cut_off_object(text)) return std::optional<JsonObject>();
+  if (text.starts_with("CTX 0x")) return text_trace_error();
+  if (text.find("}\r{") != std::string_view::npos) {
+    return Error{"lines end in a lone CR", "save the file with LF or CRLF"};
+  }
+  return parsed.error();
 }
 
 bool is_cut_off_object(std::string_view text) {
@@ -80,43 +132,11 @@ bool is_cut_off_object(std::string_view text) {
   return true;
 }
 
-void append_canonical(JsonObject object, std::string& out) {
-  std::vector<JsonMember> members;
-  for (const auto [key, value] : object) members.emplace_back(key, value);
-  std::ranges::stable_sort(members, {}, &JsonMember::first);
-  out += '{';
-  for (const auto& [key, value] : members) {
-    out.append(json_string(key)).append(1, ':');
-    append_canonical(value, out);
-    out += ',';
-  }
-  close_with('}', out);
-}
+void append_canonical(JsonObject object, std::string& out) { append_object(object, true, out); }
 
-void append_canonical(JsonValue value, std::string& out) {
-  using Type = simdjson::dom::element_type;
-  switch (value.type()) {
-    case Type::OBJECT: append_canonical(JsonObject(value), out); break;
-    case Type::ARRAY:
-      out += '[';
-      for (const JsonValue item : JsonArray(value)) {
-        append_canonical(item, out);
-        out += ',';
-      }
-      close_with(']', out);
-      break;
-    case Type::STRING: out += json_string(std::string_view(value)); break;
-    case Type::INT64: out += fmt::format_int(int64_t(value)).c_str(); break;
-    case Type::UINT64: out += fmt::format_int(uint64_t(value)).c_str(); break;
-    case Type::DOUBLE: {
-      const std::string number = fmt::to_string(double(value));
-      out += number.find_first_of(".e") == number.npos ? number + ".0" : number;
-      break;
-    }
-    case Type::BOOL: out += bool(value) ? "true" : "false"; break;
-    default: out += "null"; break;
-  }
-}
+void append_canonical(JsonValue value, std::string& out) { append_value(value, true, out); }
+
+void append_compact(JsonValue value, std::string& out) { append_value(value, false, out); }
 
 std::optional<uint64_t> hex_value(JsonValue value) {
   std::string_view text;

@@ -25,6 +25,9 @@ class JsonParser {
   /// The result lasts until the next call. Unless `padded`, the text is copied first.
   Result<JsonObject> parse_object(std::string_view text, bool padded);
 
+  /// A line of NDJSON, which is padded. Nothing when the end of the file cut it off.
+  Result<std::optional<JsonObject>> parse_line(std::string_view text, bool terminated);
+
  private:
   simdjson::dom::parser parser_;
 };
@@ -35,6 +38,9 @@ bool is_cut_off_object(std::string_view text);
 /// Appends the value with no spaces and with keys sorted, so that equal values give equal text.
 void append_canonical(JsonValue value, std::string& out);
 void append_canonical(JsonObject object, std::string& out);
+
+/// The same, with keys in their own order.
+void append_compact(JsonValue value, std::string& out);
 
 /// A string of hex digits, with or without "0x".
 std::optional<uint64_t> hex_value(JsonValue value);

@@ -10,7 +10,7 @@
 namespace warplens::trace {
 namespace {
 
-constexpr size_t kDecompressBytes = size_t{128} << 10;
+constexpr size_t kRefillBytes = size_t{128} << 10;
 constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 
 }  // namespace
@@ -62,11 +62,10 @@ Result<bool> LineSource::refill() {
     text_.commit(text_.data() + unread);
   }
   if (zstd_) return decompress_more();
-  WL_ASSIGN(const std::string_view bytes, input_.peek(1));
-  text_.room(bytes.size() + kPadding);
-  text_.append(bytes);
-  input_.skip(bytes.size());
-  return !bytes.empty();
+  char* start = text_.room(kRefillBytes + kPadding);
+  WL_ASSIGN(const size_t got, input_.read({start, kRefillBytes}));
+  text_.commit(start + got);
+  return got > 0;
 }
 
 Result<bool> LineSource::decompress_more() {
@@ -74,8 +73,8 @@ Result<bool> LineSource::decompress_more() {
     WL_ASSIGN(const std::string_view bytes, input_.peek(1));
     if (bytes.empty() && !inside_frame_) return false;
     ZSTD_inBuffer in{bytes.data(), bytes.size(), 0};
-    char* start = text_.room(kDecompressBytes + kPadding);
-    ZSTD_outBuffer out{start, kDecompressBytes, 0};
+    char* start = text_.room(kRefillBytes + kPadding);
+    ZSTD_outBuffer out{start, kRefillBytes, 0};
     const size_t pending = ZSTD_decompressStream(zstd_.get(), &out, &in);
     if (ZSTD_getErrorCode(pending) == ZSTD_error_frameParameter_windowTooLarge) {
       return Error{fmt::format("a zstd frame needs a window above the limit of {} MiB",
@@ -87,6 +86,13 @@ Result<bool> LineSource::decompress_more() {
     }
     input_.skip(in.pos);
     text_.commit(start + out.pos);
+    expanded_bytes_ += out.pos;
+    if (expanded_bytes_ > kFreeExpansionBytes &&
+        expanded_bytes_ / kMaxExpansion > input_.offset()) {
+      return Error{
+          fmt::format("the zstd data expands more than the limit of {} times", kMaxExpansion),
+          "if it is a real trace, decompress it with zstd -d first"};
+    }
     inside_frame_ = pending != 0;
     if (out.pos > 0 || bytes.empty()) return out.pos > 0;
   }

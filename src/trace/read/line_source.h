@@ -40,6 +40,7 @@ class LineSource {
   Input& input_;
   std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> zstd_;
   bool inside_frame_ = false;
+  uint64_t expanded_bytes_ = 0;
   Buffer text_;
   size_t begin_ = 0;
   uint64_t line_number_ = 0;

@@ -13,9 +13,9 @@ namespace {
 
 static_assert(LineSource::kPadding >= simdjson::SIMDJSON_PADDING);
 
-bool is_metadata(JsonObject line) {
+bool has_type(JsonObject line, std::string_view wanted) {
   std::string_view type;
-  return !line.at_key("type").get(type) && type == "kernel_metadata";
+  return !line.at_key("type").get(type) && type == wanted;
 }
 
 class NdjsonReader final : public TraceReader {
@@ -41,7 +41,7 @@ class NdjsonReader final : public TraceReader {
     if (!line_ && cut_.empty() && !manifest_) return Error{input_.path().native() + " is empty"};
 
     Metadata metadata{.foreign_line = ""};
-    if (line_ && is_metadata(*line_)) WL_TRY(at_line(read_metadata(metadata)));
+    if (line_ && has_type(*line_, "kernel_metadata")) WL_TRY(at_line(read_metadata(metadata)));
     if (manifest_) merge_manifest(*manifest_, metadata);
     if (line_) {
       // Only records carry these two.
@@ -68,20 +68,24 @@ class NdjsonReader final : public TraceReader {
       if (lines_.ended_inside_frame()) cut_ = "the file ends inside a zstd frame";
       return {};
     }
-    const auto parsed = parser_.parse_object(line->text, true);
-    if (parsed.ok()) {
-      line_ = *parsed;
-    } else if (!line->terminated && is_cut_off_object(line->text)) {
-      cut_ = fmt::format("the file ends inside line {}", lines_.line_number());
-    } else if (line->text.find("}\r{") != std::string_view::npos) {
-      return Error{"lines end in a lone CR", "save the file with LF or CRLF"};
-    } else {
-      return parsed.error();
-    }
+    WL_ASSIGN(line_, parser_.parse_line(line->text, line->terminated));
+    if (!line_) cut_ = fmt::format("the file ends inside line {}", lines_.line_number());
     return {};
   }
 
+  /// CUTracer can end a trace with a line that says whether it is whole.
+  Status read_completion() {
+    std::string status;
+    JsonFields fields(*line_);
+    fields.read("status", status);
+    outcome_ = status == "complete"
+                   ? Outcome{}
+                   : Outcome{Outcome::State::kIncomplete, "CUTracer says so in its last line"};
+    return fields.status();
+  }
+
   Status add_record(RecordBatch& batch) {
+    if (has_type(*line_, "capture_completion")) return read_completion();
     WL_TRY(record_.assign(*line_));
     auto known = site_by_signature_.find(record_.signature());
     if (known == site_by_signature_.end()) {

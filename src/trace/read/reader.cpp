@@ -3,30 +3,22 @@
 #include <fmt/format.h>
 
 #include "trace/read/limits.h"
-#include "trace/wlt_format.h"
 
 namespace warplens::trace {
 namespace {
 
 constexpr size_t kBatchRecords = 8192;
 constexpr size_t kBatchWords = size_t{128} << 10;
-constexpr std::string_view kZstdMagic = "\x28\xb5\x2f\xfd";
-constexpr std::string_view kZstdSkippableMagic = "\x50\x2a\x4d\x18";  ///< pzstd starts with one.
-
-/// `start` is shorter than a magic number when the file was cut inside it.
-Format detect_format(std::string_view start) {
-  if (start.empty()) return Format::kNdjson;
-  if (wlt::kMagic.starts_with(start)) return Format::kWlt;
-  if (kZstdMagic.starts_with(start) || start == kZstdSkippableMagic) return Format::kZstd;
-  return Format::kNdjson;
-}
 
 }  // namespace
 
 Result<std::unique_ptr<TraceReader>> TraceReader::open(const std::filesystem::path& path) {
-  WL_ASSIGN(Input input, Input::open(path));
-  WL_ASSIGN(const std::string_view start, input.peek(kZstdMagic.size()));
-  const Format format = detect_format(start.substr(0, kZstdMagic.size()));
+  WL_ASSIGN(OpenedInput opened, open_input(path));
+  return open(std::move(opened));
+}
+
+Result<std::unique_ptr<TraceReader>> TraceReader::open(OpenedInput opened) {
+  auto& [input, format] = opened;
   std::unique_ptr<TraceReader> reader = format == Format::kWlt
                                             ? make_wlt_reader(std::move(input))
                                             : make_ndjson_reader(std::move(input), format);

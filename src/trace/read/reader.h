@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "trace/header.h"
-#include "trace/read/input.h"
+#include "trace/read/open.h"
 
 namespace warplens::trace {
 
@@ -17,6 +17,7 @@ class TraceReader {
  public:
   /// Tells the format by the first bytes, and reads the header.
   static Result<std::unique_ptr<TraceReader>> open(const std::filesystem::path& path);
+  static Result<std::unique_ptr<TraceReader>> open(OpenedInput opened);
 
   virtual ~TraceReader() = default;
 

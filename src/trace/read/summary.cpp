@@ -53,7 +53,7 @@ bool is_trace_name(const fs::path& path) {
   const std::string name = path.filename();
   if (name.find("_kernel_events_") != name.npos && !name.starts_with("kernel_")) return false;
   if (name.ends_with("_warp_status_summary.ndjson")) return false;
-  return std::ranges::any_of(std::array{Format::kNdjson, Format::kZstd, Format::kWlt},
+  return std::ranges::any_of(std::array{Format::kNdjson, Format::kZstd, Format::kWlt, Format::kClp},
                              [&](Format format) { return name.ends_with(format_suffix(format)); });
 }
 
@@ -83,12 +83,15 @@ Result<TraceSummary> summarize_trace(const fs::path& path, size_t top) {
 
 Result<std::vector<fs::path>> find_traces(const fs::path& path) {
   std::error_code error;
-  if (!fs::is_directory(path, error)) return std::vector{path};
+  if (path == kStandardInput || path.extension() == ".clp" || !fs::is_directory(path, error))
+    return std::vector{path};
   std::vector<fs::path> traces;
   for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
        entry.increment(error)) {
     std::error_code ignored;
-    if (is_trace_name(*entry) && entry->is_regular_file(ignored)) traces.push_back(*entry);
+    // CUTracer's CLP archives are folders.
+    const bool is_file = entry->is_regular_file(ignored) || entry->path().extension() == ".clp";
+    if (is_file && is_trace_name(*entry)) traces.push_back(*entry);
   }
   if (error) return Error{"cannot list " + path.native() + ": " + error.message()};
   if (traces.empty()) {

@@ -1,0 +1,2 @@
+warplens_library(query warplens_trace_read warplens_analysis warplens_cubin)
+warplens_tests(query)

@@ -1,0 +1,45 @@
+#include "query/matches.h"
+
+#include "support/text.h"
+
+namespace warplens::query {
+namespace {
+
+constexpr uint64_t kProgressRecords = 1 << 14;
+
+}  // namespace
+
+Result<const Record*> Matches::next() {
+  while (true) {
+    WL_ASSIGN(const Record* record, stream_.next());
+    if (++read_ % kProgressRecords == 0) progress_.update(read_, stream_.input().fraction());
+    if (!record || filter_.matches(*record)) return record;
+  }
+}
+
+Result<const Record*> Matches::next_to_group(std::string_view key) {
+  while (true) {
+    WL_ASSIGN(const Record* record, next());
+    if (!record || !stream_.at_header() || !value_of(*record, key).empty()) return record;
+  }
+}
+
+Status observe_warp(const Record& record, analysis::WarpStates& states) {
+  const auto warp = parse_unsigned(value_of(record, "warp"));
+  if (!warp) return {};
+  const std::string_view sass = value_of(record, "sass");
+  return states.observe(*warp, sass.starts_with('"') ? sass.substr(1, sass.size() - 2) : "");
+}
+
+Result<WarpReport> summarize_warps(const std::filesystem::path& trace) {
+  WL_ASSIGN(RecordStream stream, RecordStream::open(trace, false));
+  Matches all(stream, {});
+  analysis::WarpStates states;
+  while (true) {
+    WL_ASSIGN(const Record* record, all.next());
+    if (!record) return WarpReport{states.summarize(all.expected_warps()), stream.warnings()};
+    WL_TRY(observe_warp(*record, states));
+  }
+}
+
+}  // namespace warplens::query

@@ -1,0 +1,1 @@
+warplens_library(validate warplens_trace_read warplens_analysis)
