@@ -1,2 +1,2 @@
 warplens_library(analysis warplens_trace warplens_sass)
-warplens_tests(analysis warplens_trace_read)
+warplens_tests(analysis warplens_trace_read warplens_test_cubins)

@@ -106,8 +106,8 @@ TEST_F(Reader, DamagedTextGivesTheLineAndTheCause) {
   EXPECT_EQ(second_line(replaced(kRecord, "2}", "-2}")),
             R"(:2: "warp" must be an unsigned integer)");
   EXPECT_EQ(second_line(replaced(kRecord, "{", R"({"warp":1,)")), R"(:2: "warp" appears twice)");
-  EXPECT_EQ(second_line(replaced(kRecord, "opcode_only", "tma_trace")),
-            R"(:2: records of type "tma_trace" are not supported)");
+  EXPECT_EQ(second_line(replaced(kRecord, "opcode_only", "new_trace")),
+            R"(:2: records of type "new_trace" are not supported)");
   EXPECT_EQ(second_line(replaced(kRecord, R"(opcode_only")", R"(reg_trace","regs":[[1]])")),
             R"(:2: "regs" must be lists of 32 unsigned 32-bit integers)");
   EXPECT_THAT(second_line(R"({"type":"kernel_metadata"})"), HasSubstr("not the first line"));
@@ -142,8 +142,8 @@ TEST_F(Reader, ADamagedOrNewerManifestIsNamed) {
 }
 
 TEST_F(Reader, AFailedConversionLeavesNoOutput) {
-  put_file(path_, kRecord + "\n" + replaced(kRecord, "opcode_only", "tma_trace"));
-  EXPECT_THAT(error_of(convert_file(path_, folder_ / "t.ndjson")), HasSubstr("tma_trace"));
+  put_file(path_, kRecord + "\n" + replaced(kRecord, "opcode_only", "new_trace"));
+  EXPECT_THAT(error_of(convert_file(path_, folder_ / "t.ndjson")), HasSubstr("new_trace"));
   EXPECT_EQ(std::distance(fs::directory_iterator(folder_.path()), {}), 1);
 }
 

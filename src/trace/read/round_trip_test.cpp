@@ -11,6 +11,7 @@
 
 #include "trace/manifest.h"
 #include "trace/read/testing.h"
+#include "trace/testing_tensors.h"
 
 namespace warplens::trace {
 namespace {
@@ -70,6 +71,31 @@ TEST_P(EveryFormat, KeepsTheKernelTheLaunchAndTheOutcome) {
     EXPECT_TRUE(trace.outcome == outcome);
     EXPECT_TRUE(trace.warnings.empty());
   }
+}
+
+TEST_P(EveryFormat, KeepsTransfersTheCallStackAndTheSelection) {
+  const WholeTrace trace = must(read_whole(write_tensors(path_, {GetParam()})));
+  std::vector<WholeRecord> written;
+  unpack(tensor_batch(), tensor_kernel()->sites, written);
+  EXPECT_TRUE(trace.records == written);
+  EXPECT_TRUE(trace.header.launch == tensor_launch());
+  EXPECT_TRUE(trace.header.kernel->selection == tensor_kernel()->selection);
+  EXPECT_EQ(trace.header.foreign_metadata, std::nullopt);
+  EXPECT_EQ(after_round_trip(path_), file_text(write_tensors(folder_ / "direct", {})));
+}
+
+TEST_P(EveryFormat, TheSizeLimitLeavesAPrefixThatIsIncomplete) {
+  const auto writer = must(TraceWriter::create(path_, sample_kernel(), sample_launch(),
+                                               {.format = GetParam(), .size_limit_bytes = 20000}));
+  for (int i = 0; i < 200; ++i) write_batch(*writer, sample_batch());
+  EXPECT_TRUE(writer->exceeded_size_limit());
+  EXPECT_THAT(error_of(writer->finish({})), HasSubstr("Trace size limit exceeded"));
+  EXPECT_THAT(fs::file_size(path_), testing::AllOf(testing::Ge(20000U), testing::Lt(24000U)));
+  const WholeTrace trace = must(read_whole(path_));
+  EXPECT_EQ(trace.outcome.state, State::kIncomplete);
+  EXPECT_THAT(trace.outcome.reason, HasSubstr("size limit"));
+  EXPECT_TRUE(trace.warnings.empty());
+  EXPECT_TRUE(is_prefix(trace.records, sample_records(200)));
 }
 
 TEST_P(EveryFormat, ReadsBackArbitraryRecords) {

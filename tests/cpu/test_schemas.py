@@ -1,0 +1,83 @@
+"""The schemas accept all that warplens writes, and name no key that it does not write."""
+
+import json
+import os
+import subprocess
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+from jsonschema import Draft202012Validator, validators
+from referencing import Registry, Resource
+
+ROOT = Path(__file__).parents[2]
+SCHEMAS = {
+    path.name.removesuffix(".schema.json"): json.loads(path.read_text())
+    for path in sorted((ROOT / "schemas").glob("*.schema.json"))
+}
+COMMON = SCHEMAS.pop("common")
+REGISTRY = Registry().with_resource("common.schema.json", Resource.from_contents(COMMON))
+
+
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    """What the real writers and commands give, by the name of its schema."""
+    build, folder = Path(os.environ["WARPLENS_BUILD_DIR"]), tmp_path_factory.mktemp("samples")
+    subprocess.run([build / "tests/write_samples", folder], check=True)
+    documents = defaultdict(list)
+    for path in [*folder.glob("*.ndjson"), folder / "events.jsonl"]:
+        for line in map(json.loads, path.read_text().splitlines()):
+            documents[line["type"]].append(line)
+    documents["manifest"] = [json.loads(path.read_text()) for path in folder.glob("*.json")]
+    commands = {
+        "info": ["info", "--json"],
+        "analyze_warp_summary": ["analyze", "warp-summary", "--format", "json"],
+        "analyze_tma": ["analyze", "tma", "--format", "json"],
+        "analyze_mma": ["analyze", "mma", "--format", "json"],
+    }
+    for name, words in commands.items():
+        for path in (folder / "tensors.wlt", folder):
+            output = subprocess.check_output([build / "bin/warplens", *words, path])
+            documents[name].append(json.loads(output))
+    return documents
+
+
+def objects_in(schema):
+    """Each part of a schema that lists keys."""
+    if isinstance(schema, dict) and "properties" in schema:
+        yield schema
+    if isinstance(schema, dict | list):
+        for part in schema.values() if isinstance(schema, dict) else schema:
+            yield from objects_in(part)
+
+
+def test_everything_written_has_a_schema(written):
+    assert sorted(written) == sorted(SCHEMAS)
+
+
+@pytest.mark.parametrize("name", SCHEMAS)
+def test_writer_and_schema_agree(name, written):
+    seen = defaultdict(set)
+
+    def note_keys(validator, properties, instance, schema):
+        if isinstance(instance, dict):
+            seen[id(properties)].update(instance)
+        check = Draft202012Validator.VALIDATORS["properties"]
+        yield from check(validator, properties, instance, schema)
+
+    Draft202012Validator.check_schema(SCHEMAS[name])
+    noting = validators.extend(Draft202012Validator, {"properties": note_keys})
+    for document in written[name]:
+        noting(SCHEMAS[name], registry=REGISTRY).validate(document)
+    for part in objects_in(SCHEMAS[name]):
+        assert part["additionalProperties"] is False
+        assert seen[id(part["properties"])] == set(part["properties"])
+
+
+def test_the_analyzers_report_the_sample(written):
+    tensor = written["analyze_tma"][0]["descriptors"][0]
+    assert (tensor["data_type"], tensor["inferred_block_shape"]) == ("FLOAT16", [128, 64])
+    report = written["analyze_mma"][0]
+    shapes = [(mma["m"], mma["n"], mma["k"], mma["a"]["type"]) for mma in report["mmas"]]
+    assert shapes == [(128, 256, 64, "e2m1"), (64, 8, 16, "f16")]
+    assert "the trace covers only CTAs 0,4-7" in report["notes"]
