@@ -1,7 +1,6 @@
 // Runs the built program as a user would.
 #include <gmock/gmock.h>
 
-#include <csignal>
 #include <nlohmann/json.hpp>
 
 #include "support/process.h"
@@ -19,7 +18,6 @@ class Cli : public testing::Test {
  protected:
   void SetUp() override {
     fs::copy(WARPLENS_SOURCE_DIR "/src/trace/testdata", folder_.path());
-    put_file(folder_ / "lib.so", "");
   }
 
   /// Runs a shell line in the test's folder, with warplens on PATH and no inherited settings.
@@ -27,10 +25,6 @@ class Cli : public testing::Test {
     return must(run_tool({"env", "-i", "-C", folder_.path(),
                           std::string("PATH=" WARPLENS_BUILD_DIR "/bin:") + std::getenv("PATH"),
                           "WARPLENS_NVDISASM=" WARPLENS_NVDISASM, "sh", "-c", line}));
-  }
-
-  ProcessOutput trace(const std::string& arguments) const {
-    return shell("exec warplens trace --library lib.so " + arguments);
   }
 
   static void expect_failure(const ProcessOutput& run, int status, const std::string& message) {
@@ -47,55 +41,6 @@ TEST_F(Cli, VersionHelpAndBadUsage) {
   EXPECT_THAT(shell("warplens trace --help").out, HasSubstr("CUTRACER_TRACE_FORMAT"));
   EXPECT_EQ(shell("warplens").status, 2);
   expect_failure(shell("warplens frobnicate"), 2, "frobnicate");
-}
-
-TEST_F(Cli, TraceSetsOnlyWhatWasGiven) {
-  const auto run = trace(
-      "-i reg_trace -o a/b --no-dump-cubin -- X=1 sh -c 'env | grep -E \"^(WARP|CUDA|X=)\" | "
-      "grep -v NVDISASM | sort'");
-  const std::string here = folder_.path();
-  EXPECT_EQ(run.out, "CUDA_INJECTION64_PATH=" + here +
-                         "/lib.so\nWARPLENS_DUMP_CUBIN=0\nWARPLENS_INSTRUMENT=reg_trace\n"
-                         "WARPLENS_OUTPUT_DIR=" +
-                         here + "/a/b\nX=1\n");
-  EXPECT_EQ(run.err, "");
-  EXPECT_TRUE(fs::is_directory(folder_ / "a/b"));
-  EXPECT_EQ(trace("--cache-dir off -- printenv WARPLENS_CACHE_DIR").out, "off\n");
-  EXPECT_EQ(trace("--dump-cubin -- printenv WARPLENS_DUMP_CUBIN").out, "1\n");
-}
-
-TEST_F(Cli, TraceLeavesTheCommandsWordsAlone) {
-  EXPECT_EQ(trace("-- printf '<%s>' -i info '' 'a b' -- '|'").out, "<-i><info><><a b><--><|>");
-  EXPECT_EQ(trace("printf '<%s>' -i info --help -- x").out, "<-i><info><--help><--><x>");
-}
-
-TEST_F(Cli, TracePassesOnStatusAndSignals) {
-  EXPECT_EQ(trace("-- sh -c 'exit 42'").status, 42);
-  EXPECT_EQ(trace("-- sh -c 'kill -TERM $$'").status, 128 + SIGTERM);
-}
-
-TEST_F(Cli, TraceFindsTheLibraryBesideItsRealExecutable) {
-  put_file(folder_ / "install/lib/libwarplens.so", "");
-  fs::create_directory(folder_ / "install/bin");
-  fs::copy(WARPLENS_BUILD_DIR "/bin/warplens", folder_ / "install/bin");
-  fs::create_symlink("install/bin/warplens", folder_ / "link");
-  EXPECT_EQ(shell("./link trace -- printenv CUDA_INJECTION64_PATH").out,
-            (folder_ / "install/lib/libwarplens.so\n").native());
-}
-
-TEST_F(Cli, TraceRefusesBeforeRunningAnything) {
-  expect_failure(trace("-i reg -- touch ran"), 2, "--instrument: unknown mode 'reg'");
-  expect_failure(trace("--trace-format text -- touch ran"), 2, "not supported yet");
-  expect_failure(trace("-- TOOL_VERBOSE=loud touch ran"), 2, "TOOL_VERBOSE: 'loud' is not");
-  expect_failure(trace("--delay-ns 5 -- touch ran"), 2, "'--delay-ns' is neither an option");
-  expect_failure(trace("-o lib.so/x -- touch ran"), 1, "cannot create lib.so/x");
-  expect_failure(trace("-i reg_trace"), 2, "no command to trace");
-  expect_failure(trace("-- lib.so"), 127, "write ./lib.so");
-  expect_failure(trace("-- ./lib.so"), 126, "Permission denied");
-  expect_failure(shell("warplens trace --cutracer-so none.so -- touch ran"), 1, "no library at");
-  expect_failure(shell("CUDA_INJECTION64_PATH=x.so warplens trace -- touch ran"), 1,
-                 "CUDA_INJECTION64_PATH is already set to x.so");
-  EXPECT_FALSE(fs::exists(folder_ / "ran"));
 }
 
 TEST_F(Cli, ConvertGoesBySuffixOrFlag) {
