@@ -71,7 +71,7 @@ def test_writer_and_schema_agree(name, written):
         noting(SCHEMAS[name], registry=REGISTRY).validate(document)
     for part in objects_in(SCHEMAS[name]):
         assert part["additionalProperties"] is False
-        assert seen[id(part["properties"])] == set(part["properties"])
+        assert not set(part["properties"]) - seen[id(part["properties"])]
 
 
 def test_the_analyzers_report_the_sample(written):
