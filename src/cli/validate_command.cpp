@@ -28,7 +28,7 @@ std::string_view format_title(const Verdict& verdict) {
 std::string size_text(uint64_t bytes) {
   const double kib = static_cast<double>(bytes) / 1024;
   if (kib < 1) return fmt::format("{} B", bytes);
-  return kib < 1024 ? fmt::format("{:.1f} KB", kib) : fmt::format("{:.2f} MB", kib / 1024);
+  return kib < 1024 ? fmt::format("{:.1f} KB", kib) : fmt::format("{:.1f} MB", kib / 1024);
 }
 
 void print_json(const Verdict& verdict) {

@@ -81,6 +81,14 @@ Result<Filter> Filter::parse(std::span<const std::string> expressions) {
   return filter;
 }
 
+Filter Filter::without(std::span<const std::string_view> keys) const {
+  Filter rest = *this;
+  std::erase_if(rest.conditions_, [&](const Condition& condition) {
+    return std::ranges::find(keys, condition.key) != keys.end();
+  });
+  return rest;
+}
+
 bool Filter::matches(const Record& record) const {
   return std::ranges::all_of(conditions_, [&](const Condition& condition) {
     return condition.accepts(value_of(record, condition.key));

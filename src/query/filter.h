@@ -17,6 +17,9 @@ class Filter {
   static Result<Filter> parse(std::span<const std::string> expressions);
 
   bool matches(const Record& record) const;
+
+  /// Without the conditions on these keys.
+  Filter without(std::span<const std::string_view> keys) const;
   bool empty() const { return conditions_.empty(); }
 
  private:

@@ -5,14 +5,17 @@
 namespace warplens::query {
 namespace {
 
-constexpr uint64_t kProgressRecords = 1 << 14;
+constexpr uint64_t kProgressLines = 1 << 14;
 
 }  // namespace
 
 Result<const Record*> Matches::next() {
   while (true) {
     WL_ASSIGN(const Record* record, stream_.next());
-    if (++read_ % kProgressRecords == 0) progress_.update(read_, stream_.input().fraction());
+    if (stream_.line_number() - shown_line_ >= kProgressLines) {
+      shown_line_ = stream_.line_number();
+      progress_.update(shown_line_, stream_.input().fraction());
+    }
     if (!record || filter_.matches(*record)) return record;
   }
 }

@@ -10,7 +10,9 @@ namespace warplens::query {
 /// The records of a stream that pass a filter, with progress shown while looking for them.
 class Matches {
  public:
-  Matches(RecordStream& stream, Filter filter) : stream_(stream), filter_(std::move(filter)) {}
+  Matches(RecordStream& stream, Filter filter) : stream_(stream), filter_(std::move(filter)) {
+    stream_.screen_with(filter_);
+  }
 
   /// Null at the end.
   Result<const Record*> next();
@@ -24,8 +26,8 @@ class Matches {
  private:
   RecordStream& stream_;
   Filter filter_;
-  Progress progress_{"Reading", "records"};
-  uint64_t read_ = 0;
+  Progress progress_{"Reading", "lines"};
+  uint64_t shown_line_ = 0;
 };
 
 /// Passes over a record that has no warp.

@@ -3,6 +3,10 @@
 #include <array>
 #include <cstring>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace warplens::query {
 namespace {
 
@@ -19,10 +23,15 @@ Lanes lanes_at(const char* text) {
 
 /// The first lane that is set, or kLaneCount.
 int first_set(Mask mask) {
+#ifdef __SSE2__
+  return __builtin_ctz(static_cast<unsigned>(_mm_movemask_epi8(reinterpret_cast<__m128i>(mask))) |
+                       1U << kLaneCount);
+#else
   std::array<uint64_t, 2> halves{};
   std::memcpy(halves.data(), &mask, sizeof mask);
   if (halves[0] != 0) return __builtin_ctzll(halves[0]) / 8;
   return halves[1] != 0 ? 8 + __builtin_ctzll(halves[1]) / 8 : kLaneCount;
+#endif
 }
 
 Mask digits(Lanes lanes) { return lanes - '0' < 10; }
@@ -97,7 +106,7 @@ bool split_plain_line(std::string_view line, Record& record) {
     if (!colon || *colon != ':') return false;
     const char* after = skip_value(colon + 1, end);
     if (!after) return false;
-    record.push_back({{at + 1, colon - 1}, {colon + 1, after}});
+    record.emplace_back() = {{at + 1, colon - 1}, {colon + 1, after}};
     if (after == end) return true;
     if (*after != ',') return false;
     at = after + 1;

@@ -15,7 +15,11 @@ using trace::JsonObject;
 
 constexpr std::string_view kHeader = R"("kernel_metadata")";
 constexpr std::string_view kCallstack = R"("callstack_def")";
+constexpr std::array<std::string_view, 4> kAddedKeys{"sass", "caller", "source_file",
+                                                     "source_line"};
 constexpr size_t kMapNodeBytes = 128;
+
+bool describes_later_lines(std::string_view type) { return type == kHeader || type == kCallstack; }
 
 uint64_t count_warps(JsonObject header) {
   std::array<uint32_t, 3> grid{}, block{};
@@ -66,6 +70,16 @@ Result<RecordStream> RecordStream::open(const std::filesystem::path& path, bool 
   return RecordStream(std::move(lines), with_source);
 }
 
+void RecordStream::screen_with(const Filter& filter) {
+  Filter own_keys = filter.without(kAddedKeys);
+  if (own_keys.empty()) return;
+  lines_->screen_with([wanted = std::move(own_keys)](std::string_view line) {
+    thread_local Record record;
+    return split_plain_line(line, record) && !wanted.matches(record) &&
+           !describes_later_lines(value_of(record, "type"));
+  });
+}
+
 Result<const Record*> RecordStream::next() {
   while (true) {
     WL_ASSIGN(const auto line, lines_->next());
@@ -88,7 +102,7 @@ Result<const Record*> RecordStream::next() {
 Result<bool> RecordStream::parse(const trace::TraceLines::Line& line, std::string_view& type) {
   if (split_plain_line(line.text, record_)) {
     type = value_of(record_, "type");
-    if (type != kHeader && type != kCallstack) return true;
+    if (!describes_later_lines(type)) return true;
   }
   WL_ASSIGN(const auto object, parser_->json.parse_line(line.text, line.terminated));
   if (!object) return false;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "query/filter.h"
 #include "query/record.h"
 #include "query/source_lines.h"
 #include "trace/read/trace_lines.h"
@@ -22,6 +23,9 @@ class RecordStream {
   RecordStream(RecordStream&&) noexcept;
   ~RecordStream();
 
+  /// Lets next() leave out records that cannot pass the filter, which is much faster.
+  void screen_with(const Filter& filter);
+
   /// Null at the end. The record lasts until the next call.
   Result<const Record*> next();
 
@@ -29,6 +33,7 @@ class RecordStream {
   bool at_header() const { return at_header_; }
   /// Going by the header; 0 without one.
   uint64_t launched_warps() const { return launched_warps_; }
+  uint64_t line_number() const { return lines_->line_number(); }
   const trace::Input& input() const { return lines_->input(); }
   std::vector<std::string> warnings() const;
 

@@ -159,6 +159,16 @@ def test_answers_larger_than_memory_are_right(tmp_path):
     assert firsts.splitlines() == [f'{{"i":{key},"_group":{key}}}' for key in keys]
 
 
+@pytest.mark.parametrize("compress", [bytes, zstandard.compress], ids=["plain", "zstd"])
+def test_a_filter_over_many_blocks_loses_no_record_and_no_line_number(compress, tmp_path):
+    records = [{"i": i, "k": i * i % 7, "regs": [[i] * (i % 40)]} for i in range(80_000)]
+    big = tmp_path / "t.ndjson"
+    big.write_bytes(compress(ndjson(*records) + b'{"k":1,}\n' + ndjson(*records[:9])))
+    finished = warplens("query", big, "-f", "k=2", "-a", "--format", "ndjson")
+    assert finished.stdout == ndjson(*(record for record in records if record["k"] == 2))
+    assert finished.stderr.startswith(f"Error: {big}:80001: invalid JSON".encode())
+
+
 def test_the_union_of_keys_has_a_limit():
     finished = warplens("query", "-", "-a", stdin=ndjson(*({str(i): 1} for i in range(5000))))
     assert finished.returncode == 1

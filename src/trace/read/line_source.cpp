@@ -11,6 +11,7 @@ namespace warplens::trace {
 namespace {
 
 constexpr size_t kRefillBytes = size_t{128} << 10;
+constexpr size_t kScreenedRefillBytes = size_t{4} << 20;  ///< Enough to share among threads.
 constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 
 }  // namespace
@@ -35,6 +36,11 @@ Result<std::optional<LineSource::Line>> LineSource::next(size_t max_bytes) {
 }
 
 Result<std::optional<LineSource::Line>> LineSource::next_raw(size_t max_bytes) {
+  while (!unwanted_runs_.empty() && unwanted_runs_.back().begin == text_.data() + begin_) {
+    begin_ += unwanted_runs_.back().bytes;
+    line_number_ += unwanted_runs_.back().lines;
+    unwanted_runs_.pop_back();
+  }
   ++line_number_;
   for (size_t searched = 0;;) {
     const std::string_view rest = text_.text().substr(begin_);
@@ -48,12 +54,23 @@ Result<std::optional<LineSource::Line>> LineSource::next_raw(size_t max_bytes) {
     }
     searched = size;
     WL_ASSIGN(const bool more, refill());
+    if (more && unwanted_) screen_after(searched);
     if (more) continue;
     if (size == 0) return std::optional<Line>();
     begin_ = text_.size();
     return std::optional(Line{.text = text_.text(), .terminated = false});
   }
 }
+
+/// The line that `offset` lies in is being read already.
+void LineSource::screen_after(size_t offset) {
+  const size_t end = text_.text().find('\n', offset);
+  if (end == std::string_view::npos) return;
+  unwanted_runs_ = find_unwanted(text_.text().substr(end + 1), unwanted_);
+  std::ranges::reverse(unwanted_runs_);
+}
+
+size_t LineSource::refill_bytes() const { return unwanted_ ? kScreenedRefillBytes : kRefillBytes; }
 
 Result<bool> LineSource::refill() {
   if (begin_ > 0) {
@@ -62,8 +79,8 @@ Result<bool> LineSource::refill() {
     text_.commit(text_.data() + unread);
   }
   if (zstd_) return decompress_more();
-  char* start = text_.room(kRefillBytes + kPadding);
-  WL_ASSIGN(const size_t got, input_.read({start, kRefillBytes}));
+  char* start = text_.room(refill_bytes() + kPadding);
+  WL_ASSIGN(const size_t got, input_.read({start, refill_bytes()}));
   text_.commit(start + got);
   return got > 0;
 }
@@ -73,8 +90,8 @@ Result<bool> LineSource::decompress_more() {
     WL_ASSIGN(const std::string_view bytes, input_.peek(1));
     if (bytes.empty() && !inside_frame_) return false;
     ZSTD_inBuffer in{bytes.data(), bytes.size(), 0};
-    char* start = text_.room(kRefillBytes + kPadding);
-    ZSTD_outBuffer out{start, kRefillBytes, 0};
+    char* start = text_.room(refill_bytes() + kPadding);
+    ZSTD_outBuffer out{start, refill_bytes(), 0};
     const size_t pending = ZSTD_decompressStream(zstd_.get(), &out, &in);
     if (ZSTD_getErrorCode(pending) == ZSTD_error_frameParameter_windowTooLarge) {
       return Error{fmt::format("a zstd frame needs a window above the limit of {} MiB",

@@ -22,6 +22,11 @@ class TraceLines {
   /// Nothing at the end. Lines are padded as LineSource's are, and errors say where.
   Result<std::optional<Line>> next();
 
+  /// As LineSource's.
+  void screen_with(LineTest unwanted) {
+    if (text_) text_->screen_with(std::move(unwanted));
+  }
+
   /// For a caller that finds the last line unfinished.
   void note_cut_line();
   /// That the file was cut short, or that data was passed over. Final at the end.
