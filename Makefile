@@ -5,6 +5,7 @@ ARGS ?=
 BUILD = cmake --build --preset release --parallel $(JOBS)
 DIST = dist/warplens
 PYTEST = $(shell test -x .deps/venv/bin/pytest && echo .deps/venv/bin/)python3 -m pytest
+GPU_SUITE = $(PYTEST) tests/gpu --numprocesses $(JOBS) --dist loadgroup
 
 # A dist with no build tree beside it was carried from another machine, and is used as it is.
 CARRIED = $(if $(wildcard build/build.ninja),,$(wildcard $(DIST)/bin/warplens))
@@ -43,7 +44,14 @@ dist: configure
 
 gpu-test: $(if $(CARRIED),,dist)
 	@$(if $(CARRIED),,scripts/setup.sh test)
-	$(PYTEST) tests/gpu --numprocesses $(JOBS) --dist loadgroup $(ARGS)
+ifeq ($(ARGS),)
+	@# One after another: together they starve each other of the GPU and time out.
+	$(GPU_SUITE) -m "not libraries and not slow"
+	$(GPU_SUITE) -m libraries
+	$(GPU_SUITE) -m slow
+else
+	$(GPU_SUITE) $(ARGS)
+endif
 
 bench: $(if $(CARRIED),,dist)
 	python3 -m bench $(ARGS)

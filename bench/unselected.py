@@ -18,6 +18,7 @@ from bench.process import DEFAULT_LIMIT_S, Running
 
 PAIRS = 10
 ROUNDS = 16
+LIMIT_S = 300
 LOOPS = ("operators", "training")
 SETTINGS = ("native", "nothing selected")
 
@@ -59,7 +60,7 @@ def run_processes(folder: Path) -> dict[str, list[float]]:
                 script = str(product.WORKLOADS / "torch_small_kernels.py")
                 native = [product.PYTHON, script, "--turns", address]
                 traced = product.idle_trace_command(native, folder / f"idle{index}")
-                running.append(Running(traced if index % 2 else native))
+                running.append(Running(traced if index % 2 else native, limit_s=LIMIT_S))
             connections = [sockets.enter_context(each.accept()[0]) for each in listeners]
             return {loop: take_turns(connections, loop) for loop in LOOPS}
     finally:

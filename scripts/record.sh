@@ -11,7 +11,7 @@ record() {
   local folder=$1
   shift
   "$dist/bin/warplens" trace -o "$folder" --trace-format zstd --no-dump-cubin --cpu-callstack 0 \
-    "$@" >/dev/null
+    --mirror-log off "$@" >/dev/null
   rm "$folder"/cutracer_main_*.log
 }
 

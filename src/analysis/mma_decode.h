@@ -18,7 +18,7 @@ struct SharedLayout {
   uint32_t stride = 0;
   std::string_view swizzle;
 
-  auto operator<=>(const SharedLayout&) const = default;
+  auto operator<=>(const SharedLayout&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct MmaInput {
@@ -28,7 +28,7 @@ struct MmaInput {
   bool negated = false;
   std::optional<SharedLayout> layout;
 
-  auto operator<=>(const MmaInput&) const = default;
+  auto operator<=>(const MmaInput&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// What stays the same while a loop steps through memory. Sizes are 0 when unknown.
@@ -45,7 +45,7 @@ struct MmaForm {
   uint32_t cta_group = 1;
   bool sparse = false;
 
-  auto operator<=>(const MmaForm&) const = default;
+  auto operator<=>(const MmaForm&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct MmaExecution {

@@ -25,7 +25,7 @@ const char* operation_of(std::string_view sass, const TmaTransfer& transfer) {
   return has("UTMASTG") ? "store" : "load";
 }
 
-std::string without_prefix(std::string name, std::string_view prefix) {
+std::string without_prefix(const std::string& name, std::string_view prefix) {
   return name.starts_with(prefix) ? name.substr(prefix.size()) : name;
 }
 

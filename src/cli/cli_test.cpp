@@ -16,9 +16,7 @@ using testing::StartsWith;
 
 class Cli : public testing::Test {
  protected:
-  void SetUp() override {
-    fs::copy(WARPLENS_SOURCE_DIR "/src/trace/testdata", folder_.path());
-  }
+  void SetUp() override { fs::copy(WARPLENS_SOURCE_DIR "/src/trace/testdata", folder_.path()); }
 
   /// Runs a shell line in the test's folder, with warplens on PATH and no inherited settings.
   ProcessOutput shell(const std::string& line) const {

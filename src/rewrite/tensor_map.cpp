@@ -29,7 +29,7 @@ constexpr MapField kStrideHigh{224, 4};
 constexpr MapField kDimension{256, 32};
 constexpr MapField kElementStride{416, 3};
 constexpr MapField kBox{440, 8};
-constexpr MapField kIm2colPixels{448, 10};
+constexpr MapField kIm2colPixels{480, 10};
 
 struct ElementType {
   uint32_t cuda_id;  ///< A CUtensorMapDataType.

@@ -117,6 +117,8 @@ TEST(MakeObservable, AddsOnlyTheScoreboardThatIsMissing) {
   EXPECT_EQ(scoreboards("STS [R2], R4 ;"), "read");
   EXPECT_EQ(scoreboards("SYNCS.ARRIVE.TRANS64 RZ, [UR4], R3 ;"), "read");
   EXPECT_EQ(scoreboards("@!PT LDS RZ, [RZ] ;"), "");
+  // Its first operand is no result, and a scoreboard for one faults on hardware.
+  EXPECT_EQ(scoreboards("BAR.SYNC.DEFER_BLOCKING R4, R5 ;"), "");
   EXPECT_EQ(scoreboards("FADD R4, R2, R3 ;"), "");
   EXPECT_EQ(scoreboards("DFMA R4, R2, R6, R8 ;"), "");
   EXPECT_EQ(scoreboards("DFMA R4, R2, R6, R8 ;", 86), "write");

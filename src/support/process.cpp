@@ -49,6 +49,7 @@ std::vector<char*> environment_without_injection() {
 /// posix_spawn neither copies the address space nor runs the program's fork handlers.
 Result<pid_t> spawn(const std::vector<std::string>& argv, int out, int err) {
   std::vector<char*> arguments;
+  arguments.reserve(argv.size() + 1);
   for (const std::string& argument : argv) arguments.push_back(const_cast<char*>(argument.c_str()));
   arguments.push_back(nullptr);
   const std::vector<char*> environment = environment_without_injection();

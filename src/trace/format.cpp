@@ -42,15 +42,4 @@ std::optional<Format> format_by_suffix(const std::filesystem::path& path) {
   return std::nullopt;
 }
 
-Result<Compat> parse_compat(std::string_view name) {
-  for (const Compat compat : {Compat::kCurrent, Compat::kRelease030}) {
-    if (to_lower_ascii(name) == compat_name(compat)) return compat;
-  }
-  return Error{fmt::format("unknown CUTracer release '{}'", name), "choose current or 0.3.0"};
-}
-
-std::string_view compat_name(Compat compat) {
-  return compat == Compat::kCurrent ? "current" : "0.3.0";
-}
-
 }  // namespace warplens::trace

@@ -31,10 +31,6 @@ std::optional<Format> format_by_suffix(const std::filesystem::path& path);
 /// Whose keys NDJSON lines have: those of the current CUTracer, or only those of 0.3.0.
 enum class Compat : uint8_t { kCurrent, kRelease030 };
 
-/// "current" or "0.3.0".
-Result<Compat> parse_compat(std::string_view name);
-std::string_view compat_name(Compat compat);
-
 struct LaunchInfo {
   std::string unmangled_name;
   uint64_t ctx = 0;

@@ -49,7 +49,8 @@ def test_nvtx_range_and_python_stacks_under_pytorch_and_triton(tracer):
     assert len(run.traces) == 2
     for kernel, caller in [("elementwise", "with_pytorch"), ("doubled", "with_triton")]:
         metadata = run.of_kernel(kernel).metadata
-        assert metadata["cpu_callstack_source"] == "cpython_gil"
+        # CUTracer's schema for this line has no other name for a Python stack.
+        assert metadata["cpu_callstack_source"] == "pytorch"
         ours = [frame for frame in metadata["cpu_callstack"] if CALLERS.name in frame]
         assert [frame.split(" in ")[-1] for frame in ours] == ["<module>", "main", "step", caller]
 

@@ -20,7 +20,7 @@ inline const rewrite::ProbePlan kEveryMode{{trace::Mode::kOpcodeOnly, trace::Mod
 /// As meaning(), with the two operands that nvdisasm prints relative to the instruction, or that
 /// move with it, made independent of its place.
 inline std::string meaning_anywhere(const sass::Instruction& instruction) {
-  const std::string text = meaning(instruction);
+  std::string text = meaning(instruction);
   const bool is_indirect = instruction.name.starts_with("BRX");
   if (!is_indirect && !sass::opens_collective(instruction)) return text;
   const int64_t pc = sass::bytes_of(instruction.pc);
@@ -54,9 +54,11 @@ inline void expect_same_program(const sass::Arch& arch, ByteView original_code,
     while (last->name != "BRA") --last;
     EXPECT_EQ(sass::branch_target(*last), sass::offset_of(i + count));
     const auto unit = std::span(original).subspan(i, count);
-    const auto found = std::ranges::search(begin, last, unit.begin(), unit.end(), {},
-                                           meaning_anywhere, meaning_anywhere);
-    EXPECT_FALSE(found.empty()) << original[i].text << " at " << sass::bytes_of(original[i].pc);
+    const auto same = [](const sass::Instruction& a, const sass::Instruction& b) {
+      return meaning_anywhere(a) == meaning_anywhere(b);
+    };
+    EXPECT_TRUE(std::search(begin, last, unit.begin(), unit.end(), same) != last)
+        << original[i].text << " at " << sass::bytes_of(original[i].pc);
     i += count;
   }
 }

@@ -37,7 +37,7 @@ Status convert(TraceReader& reader, const std::filesystem::path& output,
                  "choose another name"};
   }
   WL_ASSIGN(const auto writer, FileWriter::create(output, reader.header(), options));
-  const Status copied = copy_records(reader, *writer, progress);
+  Status copied = copy_records(reader, *writer, progress);
   if (!copied.ok()) writer->remove_files();
   return copied;
 }

@@ -167,9 +167,9 @@ std::vector<Chunk> sample_chunks() {
 }
 
 /// A file of these chunks, with checksums that match whatever they hold.
-std::string sealed(std::vector<Chunk> chunks) {
+std::string sealed(const std::vector<Chunk>& chunks) {
   std::string file = file_text(kTestData / "v1.wlt").substr(0, kPreambleBytes);
-  for (auto& [header, stored] : chunks) {
+  for (auto [header, stored] : chunks) {  // NOLINT(performance-for-range-copy)
     header.content_checksum = wlt::content_checksum(stored);
     header.header_checksum = wlt::header_checksum(header);
     file.append(reinterpret_cast<const char*>(&header), sizeof header).append(stored);

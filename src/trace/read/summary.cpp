@@ -15,6 +15,7 @@ namespace fs = std::filesystem;
 template <typename Key, typename Hot>
 std::vector<Hot> hottest(const std::map<Key, Hot>& all, size_t top) {
   std::vector<Hot> ranked;
+  ranked.reserve(all.size());
   for (const auto& [key, hot] : all) ranked.push_back(hot);
   std::ranges::stable_sort(ranked, std::greater(), &Hot::records);
   ranked.resize(std::min(top, ranked.size()));
