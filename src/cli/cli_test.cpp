@@ -20,9 +20,10 @@ class Cli : public testing::Test {
 
   /// Runs a shell line in the test's folder, with warplens on PATH and no inherited settings.
   ProcessOutput shell(const std::string& line) const {
-    return must(run_tool({"env", "-i", "-C", folder_.path(),
-                          std::string("PATH=" WARPLENS_BUILD_DIR "/bin:") + std::getenv("PATH"),
-                          "WARPLENS_NVDISASM=" WARPLENS_NVDISASM, "sh", "-c", line}));
+    return must(
+        run_tool({"env", "-i", "-C", folder_.path(),
+                  std::string("PATH=" WARPLENS_BUILD_DIR "/bin:") + std::getenv("PATH"),
+                  std::string("WARPLENS_NVDISASM=") + WARPLENS_NVDISASM, "sh", "-c", line}));
   }
 
   static void expect_failure(const ProcessOutput& run, int status, const std::string& message) {
@@ -79,7 +80,7 @@ TEST_F(Cli, InfoAsText) {
 
 TEST_F(Cli, InfoAsJsonGoesOnPastADamagedFile) {
   const auto run =
-      shell("echo junk > a.ndjson; head -c -5 v1.wlt > cut.wlt; warplens info --json .");
+      shell("rm v1-*; echo junk > a.ndjson; head -c -5 v1.wlt > cut.wlt; warplens info --json .");
   expect_failure(run, 1, "./a.ndjson:1: invalid JSON");
   EXPECT_THAT(run.err, HasSubstr("Warning: ./cut.wlt: the file stops at byte"));
   const auto traces = nlohmann::json::parse(run.out);
