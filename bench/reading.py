@@ -14,6 +14,7 @@ from bench import process, product
 MB = 1_000_000
 WARPS = 4096
 LIMIT_S = 4 * 3600.0
+RUNS = 3
 # How many registers each instruction names; the mix is that of an ordinary loop.
 REGISTER_COUNTS = (1, 1, 2, 3, 0, 4, 3, 2, 3, 3, 2, 4, 3, 1, 3, 0)
 COMMANDS = {
@@ -31,7 +32,8 @@ class Figures:
     tenth_peak_mib: float
     peer_seconds: float
     peer_peak_mib: float
-    same_output: bool
+    peer_stopped: bool  # Then its figures are lower bounds.
+    same_output: bool | None  # None if the peer was stopped.
 
 
 def compact(value: object) -> str:
@@ -79,16 +81,26 @@ def write_trace(path: Path, size: int) -> None:
             index += 1
 
 
-def timed(tool: Path, name: str, trace: Path) -> process.Finished:
-    finished = process.run([tool, *COMMANDS[name], trace], limit_s=LIMIT_S)
-    if finished.status != 0:
+def timed(tool: Path, name: str, trace: Path, limit_s: float = LIMIT_S) -> process.Finished:
+    # Brings the trace into the page cache, so that no tool pays for the disk on another's behalf.
+    with trace.open("rb", buffering=0) as file:
+        while file.read(MB):
+            pass
+    finished = process.run([tool, *COMMANDS[name], trace], limit_s=limit_s)
+    if finished.status != 0 and not (finished.timed_out and limit_s < LIMIT_S):
         sys.exit(finished.describe())
     return finished
 
 
-def measure(name: str, warplens: Path, peer: Path, whole: Path, tenth: Path) -> Figures:
-    small, ours = timed(warplens, name, tenth), timed(warplens, name, whole)
-    theirs = timed(peer, name, whole)
+def median_run(tool: Path, name: str, trace: Path) -> process.Finished:
+    runs = [timed(tool, name, trace) for _ in range(RUNS)]
+    return sorted(runs, key=lambda run: run.seconds)[RUNS // 2]
+
+
+def measure(name: str, args: argparse.Namespace, whole: Path, tenth: Path) -> Figures:
+    small, ours = median_run(args.warplens, name, tenth), median_run(args.warplens, name, whole)
+    limit_s = ours.seconds * args.stop_peer_at if args.stop_peer_at else LIMIT_S
+    theirs = timed(args.cutracer, name, whole, limit_s)
     return Figures(
         command=name,
         seconds=ours.seconds,
@@ -97,17 +109,22 @@ def measure(name: str, warplens: Path, peer: Path, whole: Path, tenth: Path) -> 
         tenth_peak_mib=small.peak_bytes / 2**20,
         peer_seconds=theirs.seconds,
         peer_peak_mib=theirs.peak_bytes / 2**20,
-        same_output=ours.output == theirs.output,
+        peer_stopped=theirs.timed_out,
+        same_output=None if theirs.timed_out else ours.output == theirs.output,
     )
 
 
 def describe(figures: Figures) -> str:
+    bound, ended = ("at least ", "stopped after ") if figures.peer_stopped else ("", "")
+    output = {True: "equal", False: "DIFFERS", None: "not compared"}[figures.same_output]
     return (
-        f"{figures.command:<9}{figures.peer_seconds / figures.seconds:6.1f}x"
-        f"  warplens {figures.seconds:.3f} s, {figures.peak_mib:.0f} MiB"
-        f" (a tenth: {figures.tenth_seconds:.3f} s, {figures.tenth_peak_mib:.0f} MiB);"
-        f" CUTracer {figures.peer_seconds:.2f} s, {figures.peer_peak_mib:.0f} MiB;"
-        f" output {'equal' if figures.same_output else 'DIFFERS'}"
+        f"{figures.command}: {bound}{figures.peer_seconds / figures.seconds:.1f} times as fast\n"
+        f"  warplens {figures.seconds:.3f} s, {figures.peak_mib:.0f} MiB;"
+        f" CUTracer {ended}{figures.peer_seconds:.2f} s, {figures.peer_peak_mib:.0f} MiB;"
+        f" output {output}\n"
+        f"  ten times the input: {figures.seconds / figures.tenth_seconds:.1f} times as long,"
+        f" {figures.peak_mib - figures.tenth_peak_mib:+.1f} MiB"
+        f" (a tenth: {figures.tenth_seconds:.3f} s, {figures.tenth_peak_mib:.0f} MiB)"
     )
 
 
@@ -116,6 +133,12 @@ def parse_arguments() -> argparse.Namespace:
     peer = shutil.which("cutracer") or product.ROOT / ".deps/venv/bin/cutracer"
     parser.add_argument("--megabytes", type=int, default=1000, help="the size of the trace")
     parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=list(COMMANDS))
+    parser.add_argument(
+        "--stop-peer-at",
+        type=float,
+        metavar="TIMES",
+        help="stop CUTracer after this many times warplens's time, and report a lower bound",
+    )
     parser.add_argument("--warplens", type=Path, default=product.WARPLENS)
     parser.add_argument("--cutracer", type=Path, default=peer, help="from `pip install cutracer`")
     parser.add_argument("--folder", type=Path, default=Path("/var/tmp"), help="for the traces")
@@ -123,6 +146,8 @@ def parse_arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if args.megabytes < 1:
         parser.error("--megabytes must be at least 1")
+    if args.stop_peer_at is not None and not 1 <= args.stop_peer_at <= 10_000:
+        parser.error("--stop-peer-at must be from 1 to 10000")
     for path in (args.warplens, args.cutracer, args.folder):
         if not path.exists():
             parser.error(f"{path} is missing")
@@ -138,11 +163,11 @@ def main() -> int:
         write_trace(tenth, args.megabytes * MB // 10)
         print(f"{args.megabytes} MB of reg_trace. No peak reads lower than this script's own size.")
         for name in args.commands:
-            results.append(measure(name, args.warplens, args.cutracer, whole, tenth))
+            results.append(measure(name, args, whole, tenth))
             print(describe(results[-1]), flush=True)
     if args.json:
         args.json.write_text(json.dumps([asdict(figures) for figures in results], indent=2) + "\n")
-    return 0 if all(figures.same_output for figures in results) else 1
+    return 1 if any(figures.same_output is False for figures in results) else 0
 
 
 if __name__ == "__main__":

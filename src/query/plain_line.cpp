@@ -1,117 +1,162 @@
 #include "query/plain_line.h"
 
-#include <array>
-#include <cstring>
+#include <bit>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
+#include "query/byte_masks.h"
+#include "trace/read/line_source.h"
 
 namespace warplens::query {
 namespace {
 
-using Lanes = uint8_t __attribute__((vector_size(16)));
-using Mask = int8_t __attribute__((vector_size(16)));
-constexpr Mask kLaneNumbers{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-constexpr int kLaneCount = sizeof(Lanes);
+static_assert(kMaskBytes <= trace::LineSource::kPadding);
 
-Lanes lanes_at(const char* text) {
-  Lanes lanes;
-  std::memcpy(&lanes, text, sizeof lanes);
-  return lanes;
-}
+/// Gives, one by one, the bytes that end a plain string or show that it is not plain. Taking them
+/// from a mask spares each string the wait for a vector load.
+template <typename Masks>
+class Stops {
+ public:
+  Stops(const char* from, const char* end) : end_(end) { go_to(from); }
 
-/// The first lane that is set, or kLaneCount.
-int first_set(Mask mask) {
-#ifdef __SSE2__
-  return __builtin_ctz(static_cast<unsigned>(_mm_movemask_epi8(reinterpret_cast<__m128i>(mask))) |
-                       1U << kLaneCount);
-#else
-  std::array<uint64_t, 2> halves{};
-  std::memcpy(halves.data(), &mask, sizeof mask);
-  if (halves[0] != 0) return __builtin_ctzll(halves[0]) / 8;
-  return halves[1] != 0 ? 8 + __builtin_ctzll(halves[1]) / 8 : kLaneCount;
-#endif
-}
-
-Mask digits(Lanes lanes) { return lanes - '0' < 10; }
-
-/// The first byte from `at` on that `stops` picks, or a place at or after `end`.
-template <typename Stops>
-const char* skip_until(const char* at, const char* end, const Stops& stops) {
-  for (; at < end; at += kLaneCount) {
-    if (const int lane = first_set(stops(lanes_at(at))); lane < kLaneCount) return at + lane;
+  void go_to(const char* from) {
+    const Masks masks(from);
+    block_ = from;
+    bits_ = masks.equal('"') | masks.equal('\\') | ~masks.between(' ', '~');
   }
-  return at;
+
+  /// The end of the line, or a place after it, when there are no more.
+  const char* next() {
+    while (bits_ == 0) {
+      if (block_ + kMaskBytes >= end_) return end_;
+      go_to(block_ + kMaskBytes);
+    }
+    const char* stop = block_ + std::countr_zero(bits_);
+    bits_ &= bits_ - 1;
+    return stop;
+  }
+
+  /// The place after the string that has just been opened, or null.
+  const char* close_string() {
+    const char* quote = next();
+    return quote < end_ && *quote == '"' ? quote + 1 : nullptr;
+  }
+
+ private:
+  const char* const end_;
+  const char* block_ = nullptr;
+  uint64_t bits_ = 0;
+};
+
+// Each skip_ function returns the end of the value that starts at `at`, or null. None can pass the
+// line's closing brace.
+
+template <typename Masks>
+const char* skip_number(const char* at) {
+  if (*at == '0') return at + 1;
+  for (;; at += kMaskBytes) {
+    if (const uint64_t others = ~Masks(at).between('0', '9')) return at + std::countr_zero(others);
+  }
 }
 
-// Each skip_ function returns the end of the value that starts at `at`, or null.
-
-const char* skip_string(const char* at, const char* end) {
-  at = skip_until(at + 1, end,
-                  [](Lanes c) { return (c == '"') | (c == '\\') | (c - ' ' > '~' - ' '); });
-  return at < end && *at == '"' ? at + 1 : nullptr;
+/// A list of whole numbers, or a list of such lists. Three neighbours at a time decide that.
+template <typename Masks>
+const char* skip_numbers(const char* at) {
+  // What follows the last row, at most `]],"`, must lie in the same block as its end.
+  constexpr size_t kStep = kMaskBytes - 4;
+  const bool nested = at[1] == '[';
+  uint64_t wrong = 0;
+  for (const char* block = at + nested;; block += kStep) {
+    const Masks masks(block);
+    const uint64_t digit = masks.between('0', '9'), comma = masks.equal(',');
+    const uint64_t open = masks.equal('['), close = masks.equal(']');
+    const uint64_t before_number = digit >> 1, before_row = open >> 1;
+    const uint64_t right =
+        ((digit | open) & (before_number | close >> 1)) | (digit & (comma & before_number) >> 1) |
+        (comma & (before_number | before_row)) | (nested ? close & (comma & before_row) >> 1 : 0);
+    const uint64_t leading_zero = ~digit & (masks.equal('0') & before_number) >> 1;
+    const uint64_t wrong_here = ~right | leading_zero;
+    const uint64_t others = ~(digit | comma | open | close);
+    if (others == 0) {
+      wrong |= wrong_here << (kMaskBytes - kStep);
+      continue;
+    }
+    // The list ends before the comma of the next key, or with the line.
+    const char* other = block + std::countr_zero(others);
+    const char* after = other - (*other == '"');
+    const char* row_end = after - 1 - nested;
+    const bool valid = wrong == 0 && block + std::countr_zero(wrong_here) == row_end &&
+                       *row_end == ']' && after[-1] == ']';
+    return valid ? after : nullptr;
+  }
 }
 
-const char* skip_number(const char* at, const char* end) {
-  return *at == '0' ? at + 1 : skip_until(at, end, [](Lanes c) { return ~digits(c); });
-}
-
-/// Whether the text from the '[' at `first` to the ']' at `last` is one list of whole numbers, or
-/// with `several`, such lists between commas. Three neighbours at a time decide that.
-bool is_number_rows(const char* first, const char* last, bool several) {
-  const Mask may_go_on = Mask{} - static_cast<int8_t>(several);
-  const auto wrong_lanes = [&](const char* at) {
-    const Lanes a = lanes_at(at), b = lanes_at(at + 1), c = lanes_at(at + 2);
-    const Mask right = (digits(a) & (digits(b) | (b == ']') | ((b == ',') & digits(c)))) |
-                       ((a == ',') & (digits(b) | (b == '['))) |
-                       ((a == '[') & (digits(b) | (b == ']'))) |
-                       ((a == ']') & (b == ',') & (c == '[') & may_go_on);
-    return ~right | (~digits(a) & (b == '0') & digits(c));
-  };
-  Mask wrong{};
-  for (; last - first > kLaneCount; first += kLaneCount) wrong |= wrong_lanes(first);
-  wrong |= wrong_lanes(first) & (kLaneNumbers < static_cast<int8_t>(last - first));
-  return first_set(wrong) == kLaneCount;
-}
-
-const char* skip_numbers(const char* at, const char* end) {
-  // The list ends before the comma of the next key, or with the line.
-  const auto* quote = static_cast<const char*>(std::memchr(at, '"', static_cast<size_t>(end - at)));
-  const char* last = quote ? quote - 2 : end - 1;
-  if (last <= at || *last != ']') return nullptr;
-  const bool valid = at[1] == '[' ? last[-1] == ']' && is_number_rows(at + 1, last - 1, true)
-                                  : is_number_rows(at, last, false);
-  return valid ? last + 1 : nullptr;
-}
-
-const char* skip_value(const char* at, const char* end) {
-  if (*at >= '0' && *at <= '9') return skip_number(at, end);
-  if (*at == '"') return skip_string(at, end);
-  if (*at == '[') return skip_numbers(at, end);
+template <typename Masks>
+const char* skip_value(const char* at, const char* end, Stops<Masks>& stops) {
+  if (*at >= '0' && *at <= '9') return skip_number<Masks>(at);
+  if (*at == '"') {
+    stops.next();
+    return stops.close_string();
+  }
+  if (*at == '[') {
+    const char* after = skip_numbers<Masks>(at);
+    if (after) stops.go_to(after);
+    return after;
+  }
   for (const std::string_view word : {"true", "false"}) {
     if (std::string_view(at, end).starts_with(word)) return at + word.size();
   }
   return nullptr;
 }
 
-}  // namespace
-
-bool split_plain_line(std::string_view line, Record& record) {
+template <typename Masks>
+bool split(std::string_view line, Record& record) {
   record.clear();
   if (!line.starts_with('{') || !line.ends_with('}')) return false;
   const char* const end = &line.back();
+  Stops<Masks> stops(line.data(), end);
   for (const char* at = line.data() + 1; *at == '"';) {
-    const char* colon = skip_string(at, end);
+    const char* key = stops.next() + 1;
+    const char* colon = stops.close_string();
     if (!colon || *colon != ':') return false;
-    const char* after = skip_value(colon + 1, end);
+    const char* after = skip_value(colon + 1, end, stops);
     if (!after) return false;
-    record.emplace_back() = {{at + 1, colon - 1}, {colon + 1, after}};
+    record.emplace_back() = {{key, colon - 1}, {colon + 1, after}};
     if (after == end) return true;
     if (*after != ',') return false;
     at = after + 1;
   }
   return false;
+}
+
+[[gnu::flatten]] bool split_128(std::string_view line, Record& record) {
+  return split<Masks128>(line, record);
+}
+
+#ifdef __x86_64__
+[[gnu::flatten, gnu::target("avx2,bmi")]] bool split_256(std::string_view line, Record& record) {
+  return split<Masks256>(line, record);
+}
+
+[[gnu::flatten, gnu::target("avx512bw,bmi")]] bool split_512(std::string_view line,
+                                                             Record& record) {
+  return split<Masks512>(line, record);
+}
+#endif
+
+}  // namespace
+
+std::vector<LineSplitter> usable_splitters() {
+  std::vector<LineSplitter> splitters{split_128};
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("bmi")) return splitters;
+  if (__builtin_cpu_supports("avx2")) splitters.push_back(split_256);
+  if (__builtin_cpu_supports("avx512bw")) splitters.push_back(split_512);
+#endif
+  return splitters;
+}
+
+bool split_plain_line(std::string_view line, Record& record) {
+  static const LineSplitter fastest = usable_splitters().back();
+  return fastest(line, record);
 }
 
 }  // namespace warplens::query

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "query/record.h"
 
@@ -11,5 +12,10 @@ namespace warplens::query {
 /// Splits a line that is certainly valid JSON in Record's form. False says nothing about the line:
 /// a real parser must decide. `line` is followed by LineSource::kPadding readable bytes.
 bool split_plain_line(std::string_view line, Record& record);
+
+using LineSplitter = bool (*)(std::string_view line, Record& record);
+
+/// The forms of split_plain_line that this processor can run, the fastest last.
+std::vector<LineSplitter> usable_splitters();
 
 }  // namespace warplens::query

@@ -10,11 +10,18 @@
 namespace warplens::query {
 namespace {
 
-/// Returns whether the line was taken, after checking what was taken against simdjson.
+/// Returns whether the line was taken, after checking what was taken against simdjson, and that
+/// vectors of every width agree.
 bool split_and_check(trace::JsonParser& parser, const std::string& line) {
   const std::string padded = line + std::string(trace::LineSource::kPadding, '1');
   Record record;
-  if (!split_plain_line({padded.data(), line.size()}, record)) return false;
+  const bool taken = split_plain_line({padded.data(), line.size()}, record);
+  for (const LineSplitter split : usable_splitters()) {
+    Record other;
+    EXPECT_EQ(split({padded.data(), line.size()}, other), taken) << line;
+    EXPECT_TRUE(!taken || other == record) << line;
+  }
+  if (!taken) return false;
   const auto object = parser.parse_object(line, false);
   EXPECT_TRUE(object.ok()) << line;
   if (!object.ok()) return true;
@@ -28,18 +35,31 @@ bool split_and_check(trace::JsonParser& parser, const std::string& line) {
   return true;
 }
 
-TEST(PlainLine, TakesNoChangeOfOneByteThatAParserRefuses) {
+void check_every_change_of_one_byte(const std::string& line, size_t from = 0) {
   trace::JsonParser parser;
-  const std::string line =
-      R"({"a":"0x10","cta":[0,10,2],"on":true,"none":[],"regs":[[1,200,30000,4,50],[],[0,7]],)"
-      R"("n":105,"last":[[9]]})";
-  ASSERT_TRUE(split_and_check(parser, line));
-  for (size_t at = 0; at < line.size(); ++at) {
+  ASSERT_TRUE(split_and_check(parser, line)) << line;
+  for (size_t at = from; at < line.size(); ++at) {
     split_and_check(parser, std::string(line).erase(at, 1));
     for (const char c : std::string_view("01,:[]{}\"\\ -x\t\xff")) {
       split_and_check(parser, std::string(line).replace(at, 1, 1, c));
       split_and_check(parser, std::string(line).insert(at, 1, c));
     }
+  }
+}
+
+TEST(PlainLine, TakesNoChangeOfOneByteThatAParserRefuses) {
+  check_every_change_of_one_byte(
+      R"({"a":"0x10","cta":[0,10,2],"on":true,"none":[],"regs":[[1,200,30000,4,50],[],[0,7]],)"
+      R"("n":105,"last":[[9]]})");
+}
+
+TEST(PlainLine, SeesDamageWhereverABlockEnds) {
+  for (size_t length = 40; length < 132; ++length) {
+    std::string numbers = length % 2 ? "7" : "17";
+    while (numbers.size() < length) numbers += ",3";
+    check_every_change_of_one_byte(R"({"a":[[)" + numbers + R"(],[10,0]],"b":1})", length);
+    check_every_change_of_one_byte(R"({"a":[)" + numbers + ",10]}", length);
+    check_every_change_of_one_byte(R"({"a":")" + numbers + R"(","b":"c"})", length);
   }
 }
 
