@@ -42,6 +42,7 @@ int run_query(const QueryOptions& options) {
       .compress = options.compress,
   });
   if (!answer.ok()) return fail(answer.error());
+  if (answer->reader_left) return kExitFailure;
   for (const std::string& warning : answer->warnings) warn(warning);
   if (!options.output.empty()) {
     const std::string what =

@@ -31,7 +31,10 @@ std::string canonical(std::string_view text) {
 }  // namespace
 
 Filter::Condition::Condition(std::string_view name, std::string_view value)
-    : key(name), spellings{json_string(value)}, number(parse_literal(value)) {
+    : key(name),
+      spellings{json_string(value)},
+      number(parse_literal(value)),
+      doubled_equals(value.starts_with('=')) {
   if (number) {
     spellings.push_back(std::to_string(*number));
     if (*number <= 1) spellings.emplace_back(*number == 1 ? "true" : "false");
@@ -90,9 +93,27 @@ Filter Filter::without(std::span<const std::string_view> keys) const {
 }
 
 bool Filter::matches(const Record& record) const {
-  return std::ranges::all_of(conditions_, [&](const Condition& condition) {
-    return condition.accepts(value_of(record, condition.key));
-  });
+  bool passes = true;
+  for (const Condition& condition : conditions_) {
+    const bool key_seen = *condition.key_seen;
+    if (!passes && key_seen) continue;
+    const std::string_view json = value_of(record, condition.key);
+    if (!key_seen && !json.empty()) *condition.key_seen = true;
+    passes = passes && condition.accepts(json);
+  }
+  return passes;
+}
+
+std::vector<std::string> Filter::doubts() const {
+  std::vector<std::string> doubts;
+  for (const Condition& condition : conditions_) {
+    if (condition.doubled_equals || condition.key.find_first_of("!<>") != std::string::npos) {
+      doubts.emplace_back("a filter only tests for equality, written as field=value");
+    } else if (!*condition.key_seen) {
+      doubts.push_back(fmt::format("no record has the field {}", json_string(condition.key)));
+    }
+  }
+  return doubts;
 }
 
 }  // namespace warplens::query

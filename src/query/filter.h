@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -16,7 +18,11 @@ class Filter {
   /// Each expression is a list of conditions between semicolons.
   static Result<Filter> parse(std::span<const std::string> expressions);
 
+  /// May be called on several threads.
   bool matches(const Record& record) const;
+
+  /// For when no record has matched this filter or its copies: the conditions that look mistyped.
+  std::vector<std::string> doubts() const;
 
   /// Without the conditions on these keys.
   Filter without(std::span<const std::string_view> keys) const;
@@ -31,6 +37,8 @@ class Filter {
     std::vector<std::string> spellings;  ///< As JSON.
     std::optional<uint64_t> number;      ///< Also matches a hex string.
     bool has_objects = false;            ///< Then the order of keys must not count.
+    bool doubled_equals = false;
+    std::shared_ptr<std::atomic<bool>> key_seen = std::make_shared<std::atomic<bool>>();
   };
 
   std::vector<Condition> conditions_;

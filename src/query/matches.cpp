@@ -1,5 +1,7 @@
 #include "query/matches.h"
 
+#include <algorithm>
+
 #include "support/text.h"
 
 namespace warplens::query {
@@ -16,8 +18,19 @@ Result<const Record*> Matches::next() {
       shown_line_ = stream_.line_number();
       progress_.update(shown_line_, stream_.input().fraction());
     }
-    if (!record || filter_.matches(*record)) return record;
+    if (record && !filter_.matches(*record)) continue;
+    (record ? found_any_ : ended_) = true;
+    return record;
   }
+}
+
+std::vector<std::string> Matches::warnings() const {
+  std::vector<std::string> warnings = stream_.warnings();
+  if (found_any_ || !ended_) return warnings;
+  // Lines that were screened out never got the added keys.
+  std::ranges::move(filter_.without(RecordStream::kAddedKeys).doubts(),
+                    std::back_inserter(warnings));
+  return warnings;
 }
 
 Result<const Record*> Matches::next_to_group(std::string_view key) {

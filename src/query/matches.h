@@ -23,11 +23,16 @@ class Matches {
   /// 0 under a filter, where the warps that it hides are not missing.
   uint64_t expected_warps() const { return filter_.empty() ? stream_.launched_warps() : 0; }
 
+  /// The stream's, and likely slips in a filter that no record has passed.
+  std::vector<std::string> warnings() const;
+
  private:
   RecordStream& stream_;
   Filter filter_;
   Progress progress_{"Reading", "lines"};
   uint64_t shown_line_ = 0;
+  bool found_any_ = false;
+  bool ended_ = false;
 };
 
 /// Passes over a record that has no warp.

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <zstd.h>
 
+#include <cerrno>
+
 #include "support/files.h"
 
 namespace warplens::query {
@@ -36,6 +38,7 @@ Status Output::write(bool last) {
       done = last ? pending == 0 : in.pos == in.size;
     }
   } else if (!write_all(file_.get(), bytes_of(text_))) {
+    reader_left_ = errno == EPIPE;
     return file_error("write", name_);
   }
   text_.clear();

@@ -23,6 +23,9 @@ class Output {
   Status drain() { return text_.size() < kBlockBytes ? Status() : write(false); }
   Status finish();
 
+  /// Whether writing failed only because a reader such as `head` has had enough.
+  bool reader_left() const { return reader_left_; }
+
  private:
   static constexpr size_t kBlockBytes = size_t{64} << 10;
 
@@ -32,6 +35,7 @@ class Output {
   FileDescriptor file_;
   std::shared_ptr<ZSTD_CCtx_s> zstd_;
   std::string text_;
+  bool reader_left_ = false;
 };
 
 }  // namespace warplens::query

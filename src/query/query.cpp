@@ -52,9 +52,10 @@ Result<Answer> run(const Query& query) {
   const auto records = print_answer(query, matches, output);
   // What was printed before an error ends in a whole record.
   const Status finished = output.finish();
+  if (output.reader_left()) return Answer{.reader_left = true};
   WL_TRY(records);
   WL_TRY(finished);
-  return Answer{*records, stream.warnings()};
+  return Answer{*records, matches.warnings()};
 }
 
 std::vector<std::string> parse_fields(std::string_view list) {

@@ -37,6 +37,7 @@ struct Query {
 struct Answer {
   uint64_t records = 0;  ///< Printed; not counted when grouping.
   std::vector<std::string> warnings;
+  bool reader_left = false;  ///< The output was a pipe, and was closed early.
 };
 
 Result<Answer> run(const Query& query);

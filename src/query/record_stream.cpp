@@ -15,8 +15,6 @@ using trace::JsonObject;
 
 constexpr std::string_view kHeader = R"("kernel_metadata")";
 constexpr std::string_view kCallstack = R"("callstack_def")";
-constexpr std::array<std::string_view, 4> kAddedKeys{"sass", "caller", "source_file",
-                                                     "source_line"};
 constexpr size_t kMapNodeBytes = 128;
 
 bool describes_later_lines(std::string_view type) { return type == kHeader || type == kCallstack; }

@@ -2,6 +2,7 @@
 // from the instruction table, `caller` from a call stack and, if asked for, the source line.
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <map>
 #include <memory>
@@ -17,6 +18,9 @@ namespace warplens::query {
 
 class RecordStream {
  public:
+  static constexpr std::array<std::string_view, 4> kAddedKeys{"sass", "caller", "source_file",
+                                                              "source_line"};
+
   /// `with_source` adds the keys source_file and source_line.
   static Result<RecordStream> open(const std::filesystem::path& path, bool with_source);
 

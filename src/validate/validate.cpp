@@ -75,6 +75,10 @@ Comparison compare(const std::filesystem::path& text, const std::filesystem::pat
     result.differences.push_back(
         fmt::format("{} file validation failed: {}", name, fmt::join(verdict->errors, "; ")));
   }
+  if (result.differences.size() == 2 && syntax_by_name(text) == Syntax::kJson &&
+      syntax_by_name(json) == Syntax::kText) {
+    result.differences = {"The files are in the wrong order: name the text trace first"};
+  }
   if (!result.differences.empty()) return result;
 
   result.differences = differences(in_text, in_json);

@@ -250,3 +250,34 @@ def test_sass_stops_a_disassembler_that_takes_too_long(tmp_path):
     finished = warplens("sass", EXAMPLE, "--stdout", "--timeout", 1, env=env)
     assert finished.returncode == 1
     assert b"timed out after 1 s" in finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("condition", "warning"),
+    [
+        ("wrap=0", 'no record has the field "wrap"'),
+        ("warp=99999;wrap=0", 'no record has the field "wrap"'),
+        ("warp!=0", "only tests for equality"),
+        ("warp==0", "only tests for equality"),
+        ("warp=99999;pc=0;sass=NOP", None),
+    ],
+)
+def test_a_filter_that_matches_nothing_warns_only_of_a_slip(condition, warning, trace):
+    finished = warplens("query", trace, "-f", condition)
+    assert (finished.returncode, finished.stdout) == (0, b"No records found.\n")
+    assert warning.encode() in finished.stderr if warning else not finished.stderr
+
+
+def test_query_ends_quietly_when_its_reader_leaves(trace):
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [Path(os.environ["WARPLENS_BUILD_DIR"], "bin/warplens"), "query", trace]
+    finished = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, check=False)
+    os.close(writing)
+    assert (finished.returncode, finished.stderr) == (1, b"")
+
+
+def test_compare_tells_when_its_files_are_swapped(trace, tmp_path):
+    finished = warplens("compare", trace, convert(trace, tmp_path / "t.log"))
+    assert finished.returncode == 1
+    assert b"name the text trace first" in finished.stdout

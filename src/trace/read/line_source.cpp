@@ -11,7 +11,6 @@ namespace warplens::trace {
 namespace {
 
 constexpr size_t kRefillBytes = size_t{128} << 10;
-constexpr size_t kScreenedRefillBytes = size_t{4} << 20;  ///< Enough to share among threads.
 constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 
 }  // namespace
@@ -70,7 +69,7 @@ void LineSource::screen_after(size_t offset) {
   std::ranges::reverse(unwanted_runs_);
 }
 
-size_t LineSource::refill_bytes() const { return unwanted_ ? kScreenedRefillBytes : kRefillBytes; }
+size_t LineSource::refill_bytes() const { return unwanted_ ? screening_bytes() : kRefillBytes; }
 
 Result<bool> LineSource::refill() {
   if (begin_ > 0) {

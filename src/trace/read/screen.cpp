@@ -1,5 +1,7 @@
 #include "trace/read/screen.h"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <future>
 #include <thread>
@@ -14,6 +16,16 @@ namespace {
 constexpr size_t kMinPartBytes = size_t{256} << 10;
 /// With more, reading the file is what takes the time.
 constexpr size_t kMaxParts = 4;
+
+size_t most_parts() {
+  static const size_t processors = [] {
+    cpu_set_t allowed;
+    return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
+               ? static_cast<unsigned>(CPU_COUNT(&allowed))
+               : std::thread::hardware_concurrency();
+  }();
+  return std::min(processors, kMaxParts);
+}
 
 std::vector<LineRun> screen_part(std::string_view text, const LineTest& unwanted) {
   std::vector<LineRun> runs;
@@ -31,10 +43,12 @@ std::vector<LineRun> screen_part(std::string_view text, const LineTest& unwanted
 
 }  // namespace
 
+/// Enough to share among threads, or for one, little enough to stay in its cache.
+size_t screening_bytes() { return most_parts() > 1 ? size_t{4} << 20 : kMinPartBytes; }
+
 std::vector<LineRun> find_unwanted(std::string_view text, const LineTest& unwanted) {
-  static const size_t most_parts = std::min<size_t>(std::thread::hardware_concurrency(), kMaxParts);
   std::vector<std::future<std::vector<LineRun>>> others;
-  for (size_t parts = std::min(most_parts, text.size() / kMinPartBytes); parts > 1; --parts) {
+  for (size_t parts = std::min(most_parts(), text.size() / kMinPartBytes); parts > 1; --parts) {
     const size_t end = text.find('\n', text.size() / parts);
     if (end == text.npos) break;
     // Where no thread can be started, the part is done when it is asked for.

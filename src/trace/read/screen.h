@@ -17,6 +17,9 @@ struct LineRun {
   size_t lines = 0;
 };
 
+/// How much text is best screened at a time.
+size_t screening_bytes();
+
 /// The runs of unwanted lines, in order. An unfinished last line is always wanted.
 std::vector<LineRun> find_unwanted(std::string_view text, const LineTest& unwanted);
 
