@@ -39,7 +39,24 @@ def written(tmp_path_factory):
         for path in (folder / "tensors.wlt", folder):
             output = subprocess.check_output([build / "bin/warplens", *words, path])
             documents[name].append(json.loads(output))
-    return documents
+    return documents | verdicts(build / "bin/warplens", folder)
+
+
+def verdicts(warplens, folder):
+    """What `validate` and `compare` say of whole traces and of a damaged one."""
+
+    def output(*words):
+        finished = subprocess.run([warplens, *words, "--json"], capture_output=True, check=False)
+        return json.loads(finished.stdout)
+
+    plain, text, damaged = folder / "plain.ndjson", folder / "plain.log", folder / "damaged.ndjson"
+    subprocess.run([warplens, "convert", plain, text], check=True)
+    damaged.write_text("{]\n")
+    traces = (plain, folder / "tensors.wlt", text, damaged)
+    return {
+        "validate": [output("validate", trace) for trace in traces],
+        "compare": [output("compare", text, trace) for trace in (plain, damaged)],
+    }
 
 
 def objects_in(schema):
@@ -72,6 +89,11 @@ def test_writer_and_schema_agree(name, written):
     for part in objects_in(SCHEMAS[name]):
         assert part["additionalProperties"] is False
         assert not set(part["properties"]) - seen[id(part["properties"])]
+
+
+def test_the_verdicts_are_of_both_kinds(written):
+    assert [verdict["valid"] for verdict in written["validate"]] == [True, True, True, False]
+    assert [verdict["consistent"] for verdict in written["compare"]] == [True, False]
 
 
 def test_the_analyzers_report_the_sample(written):
