@@ -74,6 +74,16 @@ TEST_P(CubinOn, BindingWritesTheAddressAndDropsItsRelocations) {
   }
 }
 
+TEST_P(CubinOn, SummaryTellsWhichVariablesHaveInitialBytes) {
+  EXPECT_FALSE(must(summarize(test_cubin("memory", GetParam()))).variables.at(0).has_initial_bytes);
+  const ModuleSummary summary = must(summarize(test_cubin("calls", GetParam())));
+  for (const Variable& variable : summary.variables) {
+    if (variable.is_literal || variable.kind == Variable::Kind::kConstant) {
+      EXPECT_TRUE(variable.has_initial_bytes) << variable.name;
+    }
+  }
+}
+
 TEST_P(CubinOn, BoundVariablesTakeNoMemory) {
   const Bytes bound =
       must(bind_variables(test_cubin("memory", GetParam()), {{"large_array", 0x1000}}));

@@ -88,8 +88,9 @@ Result<ModuleSummary> summarize(ByteView cubin) {
   }
   for (const Symbol& symbol : file.symbols()) {
     if (const auto kind = variable_kind(file, symbol)) {
-      summary.variables.push_back(
-          {std::string(symbol.name), *kind, symbol.entry.st_size, is_literal(symbol.name)});
+      summary.variables.push_back({std::string(symbol.name), *kind, symbol.entry.st_size,
+                                   is_literal(symbol.name),
+                                   file.section_of(symbol)->name != ".nv.global"});
     }
   }
   return summary;

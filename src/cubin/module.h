@@ -28,6 +28,7 @@ struct Variable {
   uint64_t size = 0;
   /// A string or table that the compiler made. Nothing writes it, so a clone may use its own copy.
   bool is_literal = false;
+  bool has_initial_bytes = true;  ///< Otherwise a clone that shares it allocates nothing for it.
 };
 
 struct ModuleSummary {

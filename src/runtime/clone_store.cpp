@@ -8,14 +8,17 @@ namespace {
 // What counts as a small module: a program's own, and not a library's with hundreds of kernels.
 constexpr size_t kSmallCubinBytes = 256 << 10;
 constexpr size_t kSmallKernelCount = 32;
-constexpr uint64_t kSmallVariableBytes = 1 << 20;  // Every clone allocates them again.
+constexpr uint64_t kSmallVariableBytes = 1 << 20;
 
 bool is_small(const Image& image, const Rewriter& rewriter) {
   if (image.cubin().size() > kSmallCubinBytes) return false;
   const auto& summary = image.summary(rewriter);
   if (!summary.ok()) return false;
   uint64_t variable_bytes = 0;
-  for (const cubin::Variable& variable : summary->variables) variable_bytes += variable.size;
+  for (const cubin::Variable& variable : summary->variables) {
+    // Every clone allocates these again.
+    if (variable.has_initial_bytes) variable_bytes += variable.size;
+  }
   return summary->kernels.size() <= kSmallKernelCount && variable_bytes <= kSmallVariableBytes;
 }
 

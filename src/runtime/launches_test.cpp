@@ -40,27 +40,39 @@ TEST_F(Launches, PerThreadLaunchDoesNotQueueBehindTheLegacyStream) {
   release_waiter();
 }
 
-TEST_F(Launches, KernelMayWaitForOneThatIsLaunchedLater) {
-  start();
-  const CUmodule module = load_module("kernel waiter 16 kernel releaser 16 variant 7");
-  launch({.function = get_function(module, "waiter"), .out = &out_});
-  launch({.function = get_function(module, "releaser"),
-          .out = &out_,
-          .stream = cuda_.create_stream()});
-  synchronize();
+class WaitingKernel : public RuntimeTest {
+ protected:
+  void run_before_its_releaser(const std::string& variables = "") {
+    start();
+    const CUmodule module =
+        load_module("kernel waiter 16 kernel releaser 16 variant 7 " + variables);
+    launch({.function = get_function(module, "waiter"), .out = &out_});
+    launch({.function = get_function(module, "releaser"),
+            .out = &out_,
+            .stream = cuda_.create_stream()});
+    synchronize();
+  }
+};
+
+TEST_F(WaitingKernel, MayWaitForOneThatIsLaunchedLater) {
+  run_before_its_releaser();
   EXPECT_THAT(folder_.summaries(), ElementsAre(kWhole, kWhole));
 }
 
-TEST_F(Launches, UnselectedKernelMayWaitForASelectedOne) {
+TEST_F(WaitingKernel, MayBeUnselectedAndWaitForASelectedOne) {
   settings_.kernel_filters = {"releaser"};
-  start();
-  const CUmodule module = load_module("kernel waiter 16 kernel releaser 16 variant 7");
-  launch({.function = get_function(module, "waiter"), .out = &out_});
-  launch({.function = get_function(module, "releaser"),
-          .out = &out_,
-          .stream = cuda_.create_stream()});
-  synchronize();
+  run_before_its_releaser();
   EXPECT_THAT(folder_.summaries(), ElementsAre(kWhole));
+}
+
+TEST_F(WaitingKernel, MayShareItsModuleWithALargeUninitialisedArray) {
+  run_before_its_releaser("array scratch");
+  EXPECT_THAT(folder_.summaries(), ElementsAre(kWhole, kWhole));
+}
+
+TEST_F(Launches, LargeInitialisedTableIsNotAllocatedForKernelsThatNeverRun) {
+  launch({kernel("k", "kernel idle 16 variant 7 table weights"), &out_});
+  EXPECT_EQ(cuda_.count_loaded_clones(), 1U);
 }
 
 TEST_F(Launches, HeaderAndLogDescribeTheLaunch) {

@@ -25,6 +25,9 @@ Cubin Cubin::parse(const std::string& text) {
       words >> cubin.summary.kernels.emplace_back(cubin::KernelSummary{name, 0, 2, 12}).registers;
     } else if (word == "bound" && words >> name) {
       words >> cubin.bound[name];
+    } else if ((word == "array" || word == "table") && words >> name) {
+      cubin.summary.variables.push_back(
+          {.name = name, .size = 1 << 30, .has_initial_bytes = word == "table"});
     } else if (words >> name) {
       cubin.summary.variables.push_back(
           {name, word == "constant" ? Kind::kConstant : Kind::kGlobal, sizeof(uint32_t)});

@@ -3,6 +3,7 @@
 //   variant 7        what its kernels store, which tells cubins apart
 //   kernel NAME 16   with its register count
 //   global NAME      also `constant NAME`, and `hidden NAME`, which the driver will not show
+//   array NAME       a large global with no initial value; `table NAME` has one
 //   probes           added by the rewriter, like `bound NAME ADDRESS`
 #pragma once
 
