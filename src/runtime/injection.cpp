@@ -14,8 +14,10 @@ namespace {
 /// Never destroyed: the program can call CUDA from its last destructor.
 std::atomic<Runtime*> the_runtime = nullptr;
 
-[[gnu::hot]] void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                                       const void* data) {
+/// Flattened and aligned, so that the short path is one run of code in one page.
+[[gnu::flatten, gnu::aligned(1024)]] void CUPTIAPI on_callback(void*, CUpti_CallbackDomain domain,
+                                                               CUpti_CallbackId id,
+                                                               const void* data) {
   if (Runtime* runtime = the_runtime.load(std::memory_order_acquire)) {
     runtime->on_callback(domain, id, data);
   }

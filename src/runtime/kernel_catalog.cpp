@@ -1,30 +1,9 @@
 #include "runtime/kernel_catalog.h"
 
-#include <atomic>
-
 #include "support/demangle.h"
 
 namespace warplens::runtime {
 namespace {
-
-struct RecentHandle {
-  uint64_t epoch;
-  CUcontext context;
-  CUfunction handle;
-  const Kernel* kernel;
-};
-
-constexpr int kRecentHandleBits = 7;
-
-/// Advancing the epoch empties every thread's table. No destructor, as launches can follow them.
-std::atomic<uint64_t> current_epoch = 1;
-thread_local std::array<RecentHandle, 1 << kRecentHandleBits> recent_handles;
-
-RecentHandle& recent_slot(CUfunction handle) {
-  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-  return recent_handles[reinterpret_cast<uintptr_t>(handle) * kGoldenRatio >>
-                        (64 - kRecentHandleBits)];
-}
 
 Interest interest_in(bool matches_filter, const trace::Settings& settings) {
   if (matches_filter && !settings.modes.empty()) return Interest::kTrace;
@@ -38,20 +17,14 @@ Interest interest_in(bool matches_filter, const trace::Settings& settings) {
 
 KernelCatalog::KernelCatalog(const Driver& driver, const trace::Settings& settings,
                              ModuleRegistry& modules)
-    : driver_(driver), settings_(settings), modules_(modules) {
-  forget_handles();
-}
+    : driver_(driver), settings_(settings), modules_(modules) {}
 
-[[gnu::hot]] const Kernel* KernelCatalog::known(CUcontext context, CUfunction handle) {
-  RecentHandle& recent = recent_slot(handle);
-  const uint64_t epoch = current_epoch.load(std::memory_order_acquire);
-  if (recent.epoch == epoch && recent.handle == handle && recent.context == context) {
-    return recent.kernel;
-  }
+const Kernel* KernelCatalog::known(CUcontext context, CUfunction handle) {
+  if (const Kernel* kernel = recent_.find(context, handle).kernel) return kernel;
   const std::lock_guard lock(mutex_);
   const auto found = handles_.find({context, handle});
   if (found == handles_.end()) return nullptr;
-  recent = {epoch, context, handle, found->second};
+  recent_.put(context, handle, *found->second);
   return found->second;
 }
 
@@ -95,7 +68,7 @@ Result<const Kernel*> KernelCatalog::resolve(CUcontext context, CUfunction handl
 void KernelCatalog::forget_handles() {
   const std::lock_guard lock(mutex_);
   handles_.clear();
-  ++current_epoch;
+  recent_.clear();
 }
 
 bool KernelCatalog::matches_filter(const std::string& mangled) const {

@@ -9,6 +9,7 @@
 #include "runtime/driver.h"
 #include "runtime/kernel.h"
 #include "runtime/module_registry.h"
+#include "runtime/recent_handles.h"
 #include "trace/settings.h"
 
 namespace warplens::runtime {
@@ -24,8 +25,9 @@ class KernelCatalog {
 
   KernelCatalog(const Driver& driver, const trace::Settings& settings, ModuleRegistry& modules);
 
-  /// Null for a handle not yet resolved. Runs on every launch: usually it takes no lock.
+  /// Null for a handle not yet resolved. Usually it takes no lock.
   const Kernel* known(CUcontext context, CUfunction handle);
+  const RecentHandles& recent() const { return recent_; }
 
   /// Asks the driver, which loads the kernel if it has not yet. `context` must be current.
   Result<const Kernel*> resolve(CUcontext context, CUfunction handle);
@@ -50,6 +52,7 @@ class KernelCatalog {
   std::set<Kernel> kernels_;
   std::map<std::pair<CUcontext, CUfunction>, const Kernel*> handles_;
   std::map<CUfunction, Hints> hints_;
+  RecentHandles recent_;
 };
 
 }  // namespace warplens::runtime

@@ -1,5 +1,6 @@
 #include "runtime/launch_lines.h"
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -14,20 +15,27 @@ uint32_t shared_bytes(const LaunchLine& line) {
 
 }  // namespace
 
+/// This is most of the background thread's work, so its formats are compiled.
 void append_log_line(std::string& text, const LaunchLine& line) {
   const Kernel& kernel = *line.kernel;
-  const auto out = std::back_inserter(text);
-  fmt::format_to(out, "CUTracer: CTX 0x{:016x} - LAUNCH - Kernel pc 0x{:016x} - Kernel name ",
-                 reinterpret_cast<uintptr_t>(kernel.context),
-                 reinterpret_cast<uintptr_t>(kernel.function));
+  const Dim3 &grid = line.config.grid, &block = line.config.block;
+  std::array<char, 256> piece{};  // The longest that the numbers can make is under 230 bytes.
+  char* const start = piece.data();
+  text.append(start, fmt::format_to(start,
+                                    FMT_COMPILE("CUTracer: CTX 0x{:016x} - LAUNCH - Kernel pc "
+                                                "0x{:016x} - Kernel name "),
+                                    reinterpret_cast<uintptr_t>(kernel.context),
+                                    reinterpret_cast<uintptr_t>(kernel.function)));
   text += kernel.demangled;
-  if (line.checksum && !line.in_graph) fmt::format_to(out, " - kernel hash 0x{:x}", *line.checksum);
-  fmt::format_to(out,
-                 " - {} launch id {} - grid size {} - block size {} - nregs {} - shmem {}"
-                 " - cuda stream id {}\n",
-                 line.in_graph ? "grid" : "kernel", line.id, fmt::join(line.config.grid, ","),
-                 fmt::join(line.config.block, ","), kernel.registers, shared_bytes(line),
-                 reinterpret_cast<uintptr_t>(line.stream));
+  if (line.checksum && !line.in_graph) text += fmt::format(" - kernel hash 0x{:x}", *line.checksum);
+  text += line.in_graph ? " - grid" : " - kernel";
+  text.append(start,
+              fmt::format_to(start,
+                             FMT_COMPILE(" launch id {} - grid size {},{},{} - block size {},{},{}"
+                                         " - nregs {} - shmem {} - cuda stream id {}\n"),
+                             line.id, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+                             kernel.registers, shared_bytes(line),
+                             reinterpret_cast<uintptr_t>(line.stream)));
 }
 
 StackIndex EventLines::keep(const CallStack& stack) {

@@ -19,13 +19,12 @@ struct LaunchLine {
   const Kernel* kernel = nullptr;  ///< Must outlive the log.
   LaunchConfig config;
   CUstream stream = nullptr;
-  uint64_t id = 0;
   std::optional<uint64_t> checksum;
   bool in_graph = false;
   bool traced = false;
   StackIndex stack = StackIndex::kNone;
+  uint64_t id = 0;  ///< Given by the queue.
 };
-static_assert(sizeof(LaunchLine) <= 96, "every launch pays for copying one");
 
 void append_log_line(std::string& text, const LaunchLine& line);
 

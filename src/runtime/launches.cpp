@@ -85,8 +85,7 @@ void report_if_launched(Tracer& tracer, ApiCall& call, const Error& error) {
 }
 
 /// `known` is the kernel, if this context has launched it before.
-[[gnu::noinline]] void handle_interesting(Tracer& tracer, ApiCall& call, Launch& launch,
-                                          const Kernel* known) {
+void handle_interesting(Tracer& tracer, ApiCall& call, Launch& launch, const Kernel* known) {
   const bool known_is_chosen = known && tracer.choose(*known);
   // Most launches of a long job are passed over, so they make no driver call.
   if (known && known->interest == Interest::kTrace && !known_is_chosen &&
@@ -111,9 +110,7 @@ void report_if_launched(Tracer& tracer, ApiCall& call, const Error& error) {
   selected->plan.native_reason = redirected.ok() ? "" : redirected.error().message();
 }
 
-/// Up to the log line, this is all that an unselected launch costs. The cost is mostly cache
-/// and TLB misses, so the functions on this path are marked hot, which puts them side by side.
-[[gnu::hot]] void handle(Tracer& tracer, ApiCall& call, Launch launch) {
+void handle(Tracer& tracer, ApiCall& call, Launch launch) {
   if (tracer.is_capturing(call.explicit_stream(launch.stream))) return;
   const Kernel* kernel = tracer.catalog().known(call.context, launch.function);
   if (kernel && kernel->interest == Interest::kLogOnly) {
@@ -159,13 +156,13 @@ void run_legacy(Tracer& tracer, ApiCall& call, CUfunction function, int width, i
 
 }  // namespace
 
-[[gnu::hot]] void on_launch_kernel(Tracer& tracer, ApiCall& call) {
+void on_launch_kernel(Tracer& tracer, ApiCall& call) {
   auto& params = call.as<cuLaunchKernel_params>();
   handle(tracer, call,
          {config_of(params), params.hStream, params.f, params.kernelParams, params.extra});
 }
 
-[[gnu::hot]] void on_launch_kernel_ex(Tracer& tracer, ApiCall& call) {
+void on_launch_kernel_ex(Tracer& tracer, ApiCall& call) {
   auto& params = call.as<cuLaunchKernelEx_params>();
   if (!params.config || (!params.config->attrs && params.config->numAttrs > 0)) return;
   LaunchConfig config = config_of(*params.config);

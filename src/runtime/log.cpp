@@ -19,8 +19,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPrefix = "warplens: ";
 constexpr auto kFlushInterval = std::chrono::milliseconds(20);
-constexpr size_t kMaxQueuedLines = 1 << 16;
-constexpr size_t kCacheLineBytes = 64;
 constexpr size_t kWriteBytes = 1 << 18;
 
 std::string local_time() {
@@ -129,25 +127,26 @@ void Log::write_line(std::string_view prefix, std::string_view text, bool mirror
   if (mirrored) write_text(mirror_, line);
 }
 
-[[gnu::hot]] void Log::launch(const LaunchLine& line) {
-  std::unique_lock lock(queue_mutex_);
-  queue_.push_back(line);
-  // The writer's core had this memory last, and the next launch should not wait for it.
-  const char* next = reinterpret_cast<const char*>(queue_.data() + queue_.size());
-  for (size_t at = 0; at <= sizeof line; at += kCacheLineBytes) __builtin_prefetch(next + at, 1);
-  if (std::exchange(writer_asleep_, false)) queued_.notify_one();
-  if (!stopped_ && queue_.size() < kMaxQueuedLines) return;
-  lock.unlock();
-  flush();
+uint64_t Log::launch(const LaunchLine& line) {
+  std::optional<uint64_t> id = queue_.try_push(line);
+  while (!id) {
+    std::unique_lock lock(writer_mutex_);
+    id = queue_.try_push_even_if_closed(line);
+    const bool stopped = stopped_;
+    if (!stopped && std::exchange(writer_asleep_, false)) {
+      queue_.open();
+      wake_writer_.notify_one();
+    }
+    lock.unlock();
+    if (!id || stopped) flush();
+  }
+  return *id;
 }
 
 void Log::flush() {
-  const std::lock_guard file_lock(file_mutex_);
+  const std::lock_guard lock(file_mutex_);
   writing_.clear();
-  {
-    const std::lock_guard queue_lock(queue_mutex_);
-    writing_.swap(queue_);
-  }
+  queue_.take(writing_);
   write_launches();
 }
 
@@ -161,21 +160,22 @@ void Log::write_launches() {
 
 void Log::stop() {
   {
-    const std::lock_guard lock(queue_mutex_);
+    const std::lock_guard lock(writer_mutex_);
     stopped_ = true;
+    queue_.close();
   }
-  queued_.notify_one();
+  wake_writer_.notify_one();
   if (writer_.joinable()) writer_.join();
   flush();
 }
 
 /// Polls while launches keep coming, so that a launch almost never pays for a wake-up.
 void Log::write_in_background() {
-  std::unique_lock lock(queue_mutex_);
-  while (!queued_.wait_for(lock, kFlushInterval, [this] { return stopped_; })) {
-    if (queue_.empty()) {
+  std::unique_lock lock(writer_mutex_);
+  while (!wake_writer_.wait_for(lock, kFlushInterval, [this] { return stopped_; })) {
+    if (queue_.close_if_empty()) {
       writer_asleep_ = true;
-      queued_.wait(lock, [this] { return stopped_ || !writer_asleep_; });
+      wake_writer_.wait(lock, [this] { return stopped_ || !writer_asleep_; });
       continue;
     }
     lock.unlock();

@@ -13,7 +13,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/launch_lines.h"
+#include "runtime/launch_queue.h"
 #include "support/file_descriptor.h"
 #include "trace/settings.h"
 
@@ -53,8 +53,10 @@ class Log {
   /// For the event of a launch that is yet to be queued.
   StackIndex keep(const CallStack& stack);
 
-  /// Queues the line for a background thread.
-  void launch(const LaunchLine& line);
+  /// Queues the line for a background thread, and returns the launch's id.
+  uint64_t launch(const LaunchLine& line);
+  /// The same, unless it would have to wake that thread or to write.
+  bool try_launch(const LaunchLine& line) { return queue_.try_push(line).has_value(); }
 
   void flush();
 
@@ -66,13 +68,13 @@ class Log {
   void write_line(std::string_view prefix, std::string_view text, bool mirrored);
   void write_launches();
 
-  std::mutex queue_mutex_;
-  std::condition_variable queued_;
-  std::vector<LaunchLine> queue_;
+  LaunchQueue queue_;  ///< Closed while the writer is asleep or stopped.
+  std::mutex writer_mutex_;
+  std::condition_variable wake_writer_;
   bool writer_asleep_ = false;
   bool stopped_ = false;
 
-  std::mutex file_mutex_;  ///< Taken before queue_mutex_.
+  std::mutex file_mutex_;  ///< Also for taking from the queue.
   const FileDescriptor main_;
   const FileDescriptor events_;
   std::vector<LaunchLine> writing_;

@@ -36,12 +36,6 @@ class Inside {
   const int program_errno_ = errno;
 };
 
-/// True of an unselected launch's return, which should touch as little memory as it can.
-bool needs_nothing(const Route& route, const CUpti_CallbackData& call) {
-  return call.callbackSite == CUPTI_API_EXIT && !route.synchronizes && *call.correlationData == 0 &&
-         *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
-}
-
 void note_settings(Log& log, const trace::Settings& settings) {
   log.note(fmt::format("version {}, process {}", WARPLENS_VERSION, ::getpid()));
   for (const std::string& line : trace::settings_echo(settings)) log.echo(line);
@@ -116,12 +110,11 @@ void Runtime::pace_function_lookups(CUpti_CallbackId id) {
   }
 }
 
-[[gnu::hot]] void Runtime::on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                                       const void* data) noexcept {
+void Runtime::dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                       const void* data) noexcept {
   const auto* call = domain == CUPTI_CB_DOMAIN_DRIVER_API && id < routes_.size()
                          ? static_cast<const CUpti_CallbackData*>(data)
                          : nullptr;
-  if (call && needs_nothing(routes_[id], *call)) return;
   const bool is_own_call = inside_runtime;
   const Inside inside;
   contain_exceptions([&] {
@@ -155,7 +148,7 @@ void Runtime::on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data) {
   }
 }
 
-[[gnu::hot]] void Runtime::on_entry(const Route& route, const CUpti_CallbackData& data) {
+void Runtime::on_entry(const Route& route, const CUpti_CallbackData& data) {
   if (!route.on_entry) return;
   ApiCall call{const_cast<void*>(data.functionParams), data.context, route.per_thread_default};
   // A handler that throws half-way still has things to undo.

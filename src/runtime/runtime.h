@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "runtime/routes.h"
+#include "runtime/short_path.h"
 
 namespace warplens::runtime {
 
@@ -24,7 +25,12 @@ class Runtime {
   /// Asks for the callbacks, which may come from then on.
   void start();
 
-  void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
+  void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept {
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API ||
+        !try_short_path(tracer_, id, *static_cast<const CUpti_CallbackData*>(data))) {
+      dispatch(domain, id, data);
+    }
+  }
 
   /// For the program's exit.
   void shut_down() noexcept;
@@ -35,6 +41,7 @@ class Runtime {
   void enable_synchronizing_calls();
   void pace_function_lookups(CUpti_CallbackId id);
 
+  void dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
   void on_other_domain(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);
   void on_entry(const Route& route, const CUpti_CallbackData& data);

@@ -133,9 +133,8 @@ bool Tracer::choose(const Kernel& kernel) {
   return kernel.interest == Interest::kTrace && chooser_.choose();
 }
 
-[[gnu::hot]] void Tracer::announce(const Kernel& kernel, const LaunchConfig& config,
-                                   CUstream stream) {
-  log_->launch({&kernel, config, stream, next_launch_id_.fetch_add(1, std::memory_order_relaxed)});
+void Tracer::announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream) {
+  log_->launch({&kernel, config, stream});
 }
 
 void Tracer::pass_over(const Kernel& kernel, const LaunchConfig& config, CUstream stream) {
@@ -161,10 +160,10 @@ std::shared_ptr<LaunchTrace> Tracer::start(const LaunchPlan& plan, LaunchCall& c
       (events == trace::KernelEvents::kDedup || events == trace::KernelEvents::kFull)) {
     call.kept_stack = log_->keep(stack_of(call));
   }
-  const uint64_t id = next_launch_id_.fetch_add(1, std::memory_order_relaxed);
-  log_->launch({plan.kernel, plan.config, call.stream, id,
-                plan.preparation ? plan.preparation->checksum : std::nullopt, call.is_graph, chosen,
-                call.kept_stack.value_or(StackIndex::kNone)});
+  const uint64_t id =
+      log_->launch({plan.kernel, plan.config, call.stream,
+                    plan.preparation ? plan.preparation->checksum : std::nullopt, call.is_graph,
+                    chosen, call.kept_stack.value_or(StackIndex::kNone)});
   if (!chosen) return nullptr;
 
   const auto& sites = plan.preparation->sites;
@@ -210,7 +209,7 @@ std::vector<std::shared_ptr<Channel>> Tracer::busy_channels() {
   return busy;
 }
 
-[[gnu::hot]] bool Tracer::is_capturing(CUstream stream) const {
+bool Tracer::is_capturing(CUstream stream) const {
   if (!has_captured_.load(std::memory_order_relaxed)) return false;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   return driver().cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS ||

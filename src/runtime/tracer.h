@@ -69,6 +69,11 @@ class Tracer {
 
   /// Only queues the launch's log line.
   void announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream);
+  /// The same, if that needs neither the driver nor a lock.
+  bool try_announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream) {
+    return !has_captured_.load(std::memory_order_relaxed) &&
+           log_->try_launch({&kernel, config, stream});
+  }
 
   /// Logs a launch that is not traced, with all that its event needs.
   void pass_over(const Kernel& kernel, const LaunchConfig& config, CUstream stream);
@@ -107,13 +112,12 @@ class Tracer {
 
   const Environment environment_;
   const std::unique_ptr<OutputFolder> folder_;
-  const std::unique_ptr<Log> log_;
+  alignas(16) const std::unique_ptr<Log> log_;
+  std::atomic<bool> has_captured_ = false;  ///< In log_'s cache line: each launch reads both.
   TraceOutput output_;
   ModuleRegistry modules_;
   KernelCatalog catalog_;
   CloneStore clones_;
-  std::atomic<uint64_t> next_launch_id_ = 0;
-  std::atomic<bool> has_captured_ = false;
 
   LaunchChooser chooser_;
   std::mutex creation_mutex_;  ///< Held across driver calls, unlike channels_mutex_.
