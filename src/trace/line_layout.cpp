@@ -65,6 +65,7 @@ std::vector<Member> line_members(const Site& site, Compat compat) {
   };
   switch (site.mode) {
     case Mode::kOpcodeOnly: break;
+    case Mode::kRace: break;
     case Mode::kTmaTrace:
       members.push_back({"tma_param_size", Field::kTmaParamSize});
       members.push_back({"tma_transfer_info", Field::kTmaTransferInfo});

@@ -7,7 +7,7 @@ namespace warplens::trace {
 namespace {
 
 constexpr std::array<std::string_view, kAllModes.size()> kNames{
-    "opcode_only", "reg_trace", "mem_addr_trace", "mem_value_trace", "tma_trace"};
+    "opcode_only", "reg_trace", "mem_addr_trace", "mem_value_trace", "tma_trace", "race"};
 
 }  // namespace
 

@@ -11,10 +11,17 @@
 namespace warplens::trace {
 
 /// What to record. Each mode writes records of the type of the same name.
-enum class Mode : uint8_t { kOpcodeOnly, kRegTrace, kMemAddrTrace, kMemValueTrace, kTmaTrace };
+enum class Mode : uint8_t {
+  kOpcodeOnly,
+  kRegTrace,
+  kMemAddrTrace,
+  kMemValueTrace,
+  kTmaTrace,
+  kRace,  ///< Also writes the tma_trace records of copies.
+};
 
 inline constexpr std::array kAllModes{Mode::kOpcodeOnly, Mode::kRegTrace, Mode::kMemAddrTrace,
-                                      Mode::kMemValueTrace, Mode::kTmaTrace};
+                                      Mode::kMemValueTrace, Mode::kTmaTrace, Mode::kRace};
 
 class ModeSet {
  public:

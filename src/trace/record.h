@@ -32,6 +32,14 @@ enum class MemorySpace : uint8_t {
   kTensorCoreMemory = 11,
 };
 
+/// A place where a function was inlined.
+struct CallSite {
+  uint32_t file = 0;  ///< Index in KernelInfo::files.
+  uint32_t line = 0;
+
+  bool operator==(const CallSite&) const = default;
+};
+
 /// One static instruction. Its index in KernelInfo::instructions is its `opcode_id`.
 struct InstructionInfo {
   uint32_t pc = 0;  ///< Bytes from the start of its function.
@@ -42,6 +50,7 @@ struct InstructionInfo {
   uint32_t function = 0;  ///< Index in KernelInfo::functions.
   uint32_t file = 0;      ///< Index in KernelInfo::files; meaningless when `line` is 0.
   uint32_t line = 0;      ///< 0 when there is no line information.
+  std::vector<CallSite> inlined_at;  ///< From the inside out.
 
   bool operator==(const InstructionInfo&) const = default;
 };
@@ -62,24 +71,28 @@ struct KeyOverride {
 ///   mem_addr_trace   32 low halves of the addresses, then 32 high halves
 ///   mem_value_trace  the same 64, then value_words() x 32 lanes
 ///   tma_trace        a TmaTransfer
+///   race             as reg_trace, with the registers that race_values.h describes
 struct Site {
   Mode mode = Mode::kOpcodeOnly;
   uint32_t opcode_id = 0;
   uint32_t pc = 0;
   Ipoint ipoint = Ipoint::kBefore;
-  std::vector<uint8_t> regs;               ///< reg_trace only.
-  std::vector<uint8_t> uregs;              ///< reg_trace only.
+  std::vector<uint8_t> regs;               ///< reg_trace and race only.
+  std::vector<uint8_t> uregs;              ///< reg_trace and race only.
   MemorySpace space = MemorySpace::kNone;  ///< Memory modes only.
   uint32_t access_size = 0;                ///< Bytes per lane; mem_value_trace only.
   bool is_load = false;                    ///< mem_value_trace only.
   /// Only in converted traces, where inactive lanes also keep whatever they held.
   std::vector<KeyOverride> overrides;
 
+  bool has_registers() const { return mode == Mode::kRegTrace || mode == Mode::kRace; }
+
   uint32_t value_words() const { return access_size >= 16 ? 4 : (access_size + 3) / 4; }
 
   uint32_t payload_words() const {
     switch (mode) {
       case Mode::kOpcodeOnly: return 0;
+      case Mode::kRace:
       case Mode::kRegTrace: return static_cast<uint32_t>(regs.size() * kLanes + uregs.size());
       case Mode::kMemAddrTrace: return 2 * kLanes;
       case Mode::kMemValueTrace: return (2 + value_words()) * kLanes;
@@ -91,7 +104,7 @@ struct Site {
   /// The payload's last words, which are not rows of lanes.
   uint32_t uniform_words() const {
     if (mode == Mode::kTmaTrace) return kTmaTransferWords;
-    return mode == Mode::kRegTrace ? static_cast<uint32_t>(uregs.size()) : 0;
+    return has_registers() ? static_cast<uint32_t>(uregs.size()) : 0;
   }
 
   bool operator==(const Site&) const = default;

@@ -34,6 +34,8 @@ struct Selection {
   std::set<Category> categories;
   std::map<Mode, Ipoint> ipoints;  ///< Only those that the user set.
   std::vector<CtaRange> ctas;      ///< Empty for every CTA.
+  /// Mode `race` leaves out the global accesses that order nothing.
+  bool shared_memory_only = false;
 
   bool has_instruction(uint32_t opcode_id) const {
     return opcode_id >= first_instruction && opcode_id < end_instruction;

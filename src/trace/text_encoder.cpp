@@ -92,6 +92,7 @@ class TextEncoder final : public Encoder {
         add_addresses(words, out);
         add_values(site, head.active_mask, words + 2 * kLanes, out);
         break;
+      case Mode::kRace: break;
       case Mode::kTmaTrace:
         fmt::format_to(out, "  TMA Transfer: {}\n", transfer_info_json(load_transfer(words)));
         break;
