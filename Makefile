@@ -46,8 +46,10 @@ gpu-test: $(if $(CARRIED),,dist)
 	@$(if $(CARRIED),,scripts/setup.sh test)
 ifeq ($(ARGS),)
 	@# One after another: together they starve each other of the GPU and time out.
-	$(GPU_SUITE) -m "not libraries and not slow"
-	$(GPU_SUITE) -m libraries
+	$(GPU_SUITE) -m "not races and not libraries and not slow"
+	$(GPU_SUITE) -m "races and not libraries"
+	$(GPU_SUITE) -m "libraries and not races"
+	$(GPU_SUITE) -m "libraries and races"
 	$(GPU_SUITE) -m slow
 else
 	$(GPU_SUITE) $(ARGS)

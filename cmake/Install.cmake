@@ -20,3 +20,7 @@ install(DIRECTORY bench workloads DESTINATION share/warplens ${python_only})
 install(DIRECTORY tests/gpu DESTINATION share/warplens/tests ${python_only})
 install(FILES tests/__init__.py DESTINATION share/warplens/tests)
 install(FILES pyproject.toml DESTINATION share/warplens)
+
+# The race tests read the tagged lines.
+install(DIRECTORY tests/corpus DESTINATION share/warplens/tests)
+install(DIRECTORY tests/gpu/programs/races DESTINATION share/warplens/tests/gpu/programs)

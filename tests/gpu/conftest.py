@@ -6,8 +6,9 @@ import pytest
 
 from bench import product
 
-pytest.register_assert_rewrite("tests.gpu.oracle", "tests.gpu.tracer")
+pytest.register_assert_rewrite("tests.gpu.oracle", "tests.gpu.races", "tests.gpu.tracer")
 
+from tests.gpu.races.checker import Checker  # noqa: E402
 from tests.gpu.tracer import Tracer  # noqa: E402
 
 
@@ -42,6 +43,15 @@ def tracer(tmp_path, cache):
 def module_tracer(tmp_path_factory, cache):
     """For one run that several tests look at. They need an xdist_group to share it."""
     return Tracer(tmp_path_factory.mktemp("module"), cache)
+
+
+@pytest.fixture(scope="module")
+def checker(tmp_path_factory, cache):
+    """Keeps reports in WARPLENS_FIGURES/races, and traces in WARPLENS_KEEP_TRACES."""
+    scratch = tmp_path_factory.mktemp("check")
+    kept, traces = os.environ.get("WARPLENS_FIGURES"), os.environ.get("WARPLENS_KEEP_TRACES")
+    reports = Path(kept).absolute() / "races" if kept else scratch
+    return Checker(reports, scratch, cache, Path(traces).absolute() if traces else None)
 
 
 @pytest.fixture

@@ -23,3 +23,7 @@ foreach(case clean_specialized_gemm tma_store_no_proxy_fence bulk_store_reuse ds
              named_bar_handoff)
   warplens_cuda_program(${case} SOURCES ../../corpus/${case}.cu FLAGS ${hopper})
 endforeach()
+
+warplens_cuda_program(races FLAGS ${hopper}
+                      SOURCES main.cu races/watchdog.cu races/corpus.cu races/gemm_pipeline.cu
+                              races/cluster_pipeline.cu)
