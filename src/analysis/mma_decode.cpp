@@ -29,11 +29,12 @@ std::optional<uint32_t> value_of(UniformValues registers, uint32_t number) {
   return registers.values[found - registers.numbers.begin()];
 }
 
-/// Sets the layout and returns the start, if the record has both words.
+/// Sets the layout and the base offset, and returns the start, if the record has both words.
 std::optional<uint32_t> read_matrix(UniformValues registers, uint32_t first, bool blackwell,
-                                    MmaInput& input) {
+                                    MmaInput& input, uint32_t& base_offset) {
   const auto low = value_of(registers, first), high = value_of(registers, first + 1);
   if (!low || !high) return std::nullopt;
+  base_offset = field(*high, 17, 3);
   // Hopper has only the upper two of the three swizzle bits.
   input.layout = {.leading_offset = 16 * field(*low, 16, 14),
                   .stride = 16 * field(*high, 0, 14),
@@ -158,9 +159,9 @@ void MmaInstruction::apply_instruction_descriptor(uint32_t bits, MmaForm& form) 
 MmaExecution MmaInstruction::decode(UniformValues registers) const {
   MmaExecution run{.form = form_, .a_start = a_, .accumulator = accumulator_};
   if (form_.a.source == "shared")
-    run.a_start = read_matrix(registers, a_, is_blackwell(), run.form.a);
+    run.a_start = read_matrix(registers, a_, is_blackwell(), run.form.a, run.a_base_offset);
   if (form_.a.source == "tensor_memory") run.a_start = value_of(registers, a_);
-  run.b_start = read_matrix(registers, b_, is_blackwell(), run.form.b);
+  run.b_start = read_matrix(registers, b_, is_blackwell(), run.form.b, run.b_base_offset);
   run.lacks_registers = !run.a_start || !run.b_start;
   if (!is_blackwell()) return run;
 

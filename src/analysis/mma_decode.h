@@ -53,6 +53,8 @@ struct MmaExecution {
   /// A shared address, a tensor memory address or a register's number.
   std::optional<uint32_t> a_start, b_start, accumulator;
   bool lacks_registers = false;
+  /// The 128-byte line, modulo 8, at which a shared matrix's swizzle pattern starts.
+  uint32_t a_base_offset = 0, b_base_offset = 0;
 };
 
 /// The uniform registers of one record.

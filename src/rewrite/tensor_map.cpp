@@ -100,4 +100,13 @@ void apply_tensor_map(TensorMapWords words, trace::TmaTransfer& transfer) {
   transfer.byte_count = transfer.element_count * transfer.element_bytes;
 }
 
+void add_im2col_layout(TensorMapWords words, trace::TmaTransfer& transfer) {
+  if (transfer.kind != trace::TmaKind::kIm2col) return;
+  const trace::TensorMap map = decode_tensor_map(words);
+  transfer.map = {.box_dim = {map.box_dim[0]},
+                  .data_type = map.data_type,
+                  .interleave = map.interleave,
+                  .swizzle = map.swizzle};
+}
+
 }  // namespace warplens::rewrite

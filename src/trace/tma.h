@@ -56,8 +56,9 @@ struct TmaTransfer {
   uint32_t dimensions = 0;
   std::array<int32_t, 5> coordinates{};
 
-  // For kTiled.
-  uint64_t elements_out_of_bounds = 0;
+  uint64_t elements_out_of_bounds = 0;  ///< For kTiled.
+  /// For kIm2col, at most what lays out shared memory: the type, the interleave, the swizzle, and
+  /// the channels in a pixel as `box_dim[0]`. NDJSON has no keys for those.
   TensorMap map;
 
   bool operator==(const TmaTransfer&) const = default;
