@@ -8,6 +8,8 @@
 #include "cubin/module.h"
 #include "cubin/resources.h"
 #include "kernels/cubins.h"
+#include "support/files.h"
+#include "support/process.h"
 
 namespace warplens::cubin {
 namespace {
@@ -157,6 +159,57 @@ TEST_P(CubinOn, LinesAgreeWithNvdisasm) {
 }
 
 TEST(LineTable, ReadsADebugBuild) { expect_lines_of_nvdisasm(test_cubin("calls_debug", "90")); }
+
+/// Returns the length of the longest chain.
+size_t expect_chains_of_nvdisasm(const Bytes& cubin) {
+  const ElfFile file = must(ElfFile::parse(cubin));
+  const LineTable table(file, must(read_relocations(file)));
+  const std::regex section(R"(^\s*\.section\s+(\.text\.[^,]+))");
+  const std::regex call(R"re(inlined at "([^"]+)", line (\d+))re");
+  const std::regex instruction(R"(^\s*/\*([0-9a-f]{4,})\*/)");
+  SectionIndex code = 0;
+  std::vector<std::string> expected;
+  bool announced = false;
+  size_t longest = 0;
+  std::istringstream listing(list_cubin(cubin, {"--print-code", "--print-line-info-inline"}));
+  for (std::string line; std::getline(listing, line);) {
+    std::smatch match;
+    if (std::regex_search(line, match, section)) {
+      code = file.find_section(match.str(1)).value();
+    } else if (line.find("//## File") != std::string::npos) {
+      announced = true;
+      if (std::regex_search(line, match, call))
+        expected.push_back(match.str(1) + ":" + match.str(2));
+    } else if (announced && std::regex_search(line, match, instruction)) {
+      std::vector<std::string> found;
+      for (const SourceLine& site : table.inlined_at(code, std::stoul(match.str(1), nullptr, 16)))
+        found.push_back(std::string(site.file) + ":" + std::to_string(site.line));
+      EXPECT_EQ(found, std::exchange(expected, {})) << line;
+      longest = std::max(longest, found.size());
+      announced = false;
+    }
+  }
+  return longest;
+}
+
+TEST(LineTable, InlineChainsAgreeWithNvdisasm) {
+  const std::string path = WARPLENS_BUILD_DIR "/tests/inline_chains.cubin";
+  for (const char* flag : {"-O3", "-rdc=true", "-G"}) {
+    const ProcessOutput nvcc =
+        must(run_tool({WARPLENS_NVCC, "-w", "-cubin", "-std=c++17",
+                       "-gencode=arch=compute_90a,code=sm_90a", "-lineinfo", flag, "-o", path,
+                       WARPLENS_SOURCE_DIR "/tests/corpus/slot_released_early.cu"}));
+    ASSERT_EQ(nvcc.status, 0) << nvcc.err;
+    const size_t longest = expect_chains_of_nvdisasm(must(read_file(path, kMaxCubinBytes)));
+    // A debug build's line table has no inlined calls.
+    EXPECT_TRUE(longest > 0 || flag == std::string_view("-G")) << flag;
+  }
+}
+
+TEST_P(CubinOn, InlineChainsAgreeWithNvdisasm) {
+  EXPECT_GE(expect_chains_of_nvdisasm(test_cubin("memory", GetParam())), 1U);
+  expect_chains_of_nvdisasm(test_cubin("calls_linked", GetParam()));
+}
 
 TEST(ElfFile, NamesTheRemedyForOtherFiles) {
   for (const Bytes& bytes : {Bytes{}, Bytes(4096, 'x')}) {

@@ -63,15 +63,23 @@ enum StandardOpcode : uint8_t {
   kFixedAdvancePc = 9,
 };
 
-enum ExtendedOpcode : uint8_t { kEndSequence = 1, kSetAddress = 2 };
+enum ExtendedOpcode : uint8_t { kEndSequence = 1, kSetAddress = 2, kNvidiaInlinedCall = 0x90 };
+
+/// Far beyond real code. It bounds the work on a damaged table.
+constexpr size_t kMaxInlineDepth = 128;
 
 }  // namespace
 
-/// One line program of DWARF 2 to 4. NVIDIA's additions are extended opcodes, and are skipped.
+/// One line program of DWARF 2 to 4. NVIDIA adds a register, the context: the row of the call that
+/// the code was inlined at, counted from 1 in its sequence, or 0.
 class LineTable::Unit {
  public:
   Unit(LineTable& table, const Places& places, Cursor cursor)
-      : table_(table), places_(places), cursor_(cursor), first_file_(table.files_.size()) {}
+      : table_(table),
+        places_(places),
+        cursor_(cursor),
+        first_file_(table.files_.size()),
+        first_row_(table.rows_.size()) {}
 
   void run() {
     if (!read_header()) return;
@@ -134,27 +142,48 @@ class LineTable::Unit {
     const size_t start = cursor_.position();
     const auto opcode = cursor_.fixed<uint8_t>();
     if (opcode == kEndSequence) {
-      table_.rows_.try_emplace({place_.section, place_.offset});
-      place_ = {};
+      add({});
+      move_to({});
       file_ = line_ = 1;
+      context_ = 0;
+      first_row_ = table_.rows_.size();
     } else if (opcode == kSetAddress) {
       const auto found = places_.find(cursor_.position());
-      place_ = found == places_.end() ? CodePlace{} : found->second;
+      move_to(found == places_.end() ? CodePlace{} : found->second);
+    } else if (opcode == kNvidiaInlinedCall) {
+      context_ = cursor_.leb();
     }
     cursor_.seek(start, length);
   }
 
   void advance(uint64_t instructions) { place_.offset += instructions * instruction_bytes_; }
 
+  void move_to(CodePlace place) {
+    place_ = place;
+    section_ = place.section == SHN_UNDEF ? nullptr : &table_.sections_[place.section];
+  }
+
   void add_row() {
-    if (place_.section == SHN_UNDEF || file_ - 1 >= table_.files_.size() - first_file_) return;
-    table_.rows_[{place_.section, place_.offset}] = {first_file_ + file_ - 1, line_};
+    // Even a useless row takes a number.
+    if (file_ - 1 >= table_.files_.size() - first_file_) return table_.rows_.push_back({});
+    const bool is_inlined = context_ - 1 < table_.rows_.size() - first_row_;
+    add({.file = static_cast<uint32_t>(first_file_ + file_ - 1),
+         .line = line_,
+         .caller = is_inlined ? static_cast<uint32_t>(first_row_ + context_ - 1) : kNone});
+  }
+
+  void add(Row row) {
+    row.offset = static_cast<uint32_t>(place_.offset);
+    if (section_ != nullptr && row.offset == place_.offset)
+      section_->push_back(static_cast<uint32_t>(table_.rows_.size()));
+    table_.rows_.push_back(row);
   }
 
   LineTable& table_;
   const Places& places_;
   Cursor cursor_;
   size_t first_file_;
+  size_t first_row_;  ///< Of the sequence.
 
   uint8_t instruction_bytes_ = 1;
   int8_t line_base_ = 0;
@@ -162,6 +191,8 @@ class LineTable::Unit {
   std::vector<uint8_t> operand_counts_;
 
   CodePlace place_;
+  std::vector<uint32_t>* section_ = nullptr;
+  uint64_t context_ = 0;
   uint64_t file_ = 1;
   uint32_t line_ = 1;
 };
@@ -186,14 +217,41 @@ LineTable::LineTable(const ElfFile& file, const std::vector<RelocationTable>& re
     Unit(*this, places, Cursor(bytes.first(end), at + 4)).run();
     at = end;
   }
+  // One sequence may start where another ends.
+  const auto order = [&](uint32_t row) {
+    return std::pair(rows_[row].offset, rows_[row].file != kNone);
+  };
+  for (auto& [code, rows] : sections_) {
+    if (!std::ranges::is_sorted(rows, {}, order)) std::ranges::stable_sort(rows, {}, order);
+  }
+}
+
+const LineTable::Row* LineTable::row_at(SectionIndex section, uint32_t offset) const {
+  const auto found = sections_.find(section);
+  if (found == sections_.end()) return nullptr;
+  const std::vector<uint32_t>& rows = found->second;
+  const auto next =
+      std::ranges::upper_bound(rows, offset, {}, [&](uint32_t row) { return rows_[row].offset; });
+  if (next == rows.begin()) return nullptr;
+  const Row& row = rows_[*std::prev(next)];
+  return row.line == 0 ? nullptr : &row;
 }
 
 std::optional<SourceLine> LineTable::find(SectionIndex section, uint32_t offset) const {
-  auto row = rows_.upper_bound({section, offset});
-  if (row == rows_.begin()) return std::nullopt;
-  --row;
-  if (row->first.first != section || row->second.line == 0) return std::nullopt;
-  return SourceLine{files_[row->second.file], row->second.line};
+  const Row* row = row_at(section, offset);
+  if (row == nullptr) return std::nullopt;
+  return SourceLine{files_[row->file], row->line};
+}
+
+std::vector<SourceLine> LineTable::inlined_at(SectionIndex section, uint32_t offset) const {
+  std::vector<SourceLine> calls;
+  const Row* row = row_at(section, offset);
+  for (size_t depth = 0; row != nullptr && row->caller != kNone && depth < kMaxInlineDepth;
+       ++depth) {
+    row = &rows_[row->caller];
+    if (row->line != 0) calls.push_back({files_[row->file], row->line});
+  }
+  return calls;
 }
 
 }  // namespace warplens::cubin

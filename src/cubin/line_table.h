@@ -22,16 +22,27 @@ class LineTable {
   /// For inlined code, the innermost frame.
   std::optional<SourceLine> find(SectionIndex section, uint32_t offset) const;
 
+  /// Where that frame was inlined, from the inside out.
+  std::vector<SourceLine> inlined_at(SectionIndex section, uint32_t offset) const;
+
  private:
   class Unit;
 
+  static constexpr uint32_t kNone = UINT32_MAX;
+
   struct Row {
-    size_t file = 0;
-    uint32_t line = 0;  ///< Zero from the end of a sequence on.
+    uint32_t offset = 0;
+    uint32_t file = kNone;    ///< None at the end of a sequence.
+    uint32_t line = 0;        ///< Zero when unknown.
+    uint32_t caller = kNone;  ///< An earlier row.
   };
 
+  const Row* row_at(SectionIndex section, uint32_t offset) const;
+
   std::vector<std::string> files_;
-  std::map<std::pair<SectionIndex, uint64_t>, Row> rows_;
+  std::vector<Row> rows_;  ///< In the order of the line programs.
+  /// Indices of rows, by offset. Of several at one offset, the last counts.
+  std::map<SectionIndex, std::vector<uint32_t>> sections_;
 };
 
 }  // namespace warplens::cubin

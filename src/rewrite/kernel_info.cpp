@@ -77,6 +77,11 @@ trace::KernelInfo describe_kernel(const KernelCode& code, const cubin::LineTable
           .file = source ? file_index(info.files, source->file) : 0,
           .line = source ? source->line : 0,
       });
+      for (const cubin::SourceLine& call :
+           lines.inlined_at(function.function.section, sass::bytes_of(instruction.pc))) {
+        info.instructions.back().inlined_at.push_back(
+            {file_index(info.files, call.file), call.line});
+      }
     }
     info.functions.emplace_back(function.function.name);
   }
