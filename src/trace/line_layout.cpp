@@ -18,6 +18,10 @@ std::pair<std::string_view, int> sort_key(std::string_view key) {
 
 Member fixed(const char* key, std::string json) { return {key, Field::kNone, std::move(json)}; }
 
+Member ipoint_member(const Site& site) {
+  return fixed("ipoint", site.ipoint == Ipoint::kBefore ? R"("B")" : R"("A")");
+}
+
 void add_register_members(const Site& site, std::vector<Member>& members) {
   members.push_back({"regs", Field::kRegs});
   if (!site.regs.empty()) {
@@ -32,7 +36,7 @@ void add_register_members(const Site& site, std::vector<Member>& members) {
 void add_memory_members(const Site& site, std::vector<Member>& members) {
   const std::string space = std::to_string(static_cast<int>(site.space));
   members.push_back({"addrs", Field::kAddrs});
-  members.push_back(fixed("ipoint", site.ipoint == Ipoint::kBefore ? R"("B")" : R"("A")"));
+  members.push_back(ipoint_member(site));
   if (site.mode == Mode::kMemAddrTrace) {
     members.push_back(fixed("cluster_attribution", R"("unavailable")"));
     members.push_back(fixed("static_memory_space", space));
@@ -65,7 +69,10 @@ std::vector<Member> line_members(const Site& site, Compat compat) {
   };
   switch (site.mode) {
     case Mode::kOpcodeOnly: break;
-    case Mode::kRace: break;
+    case Mode::kRace:
+      members.push_back(ipoint_member(site));
+      add_register_members(site, members);
+      break;
     case Mode::kTmaTrace:
       members.push_back({"tma_param_size", Field::kTmaParamSize});
       members.push_back({"tma_transfer_info", Field::kTmaTransferInfo});
@@ -75,7 +82,8 @@ std::vector<Member> line_members(const Site& site, Compat compat) {
     case Mode::kMemAddrTrace:
     case Mode::kMemValueTrace: add_memory_members(site, members); break;
   }
-  if (compat == Compat::kRelease030) {
+  // No release of CUTracer reads race records, and they mean nothing without their mask.
+  if (compat == Compat::kRelease030 && site.mode != Mode::kRace) {
     std::erase_if(members, [](const Member& member) {
       return member.key == "active_mask" || member.key == "cluster_attribution" ||
              member.key == "static_memory_space";

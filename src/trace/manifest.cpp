@@ -5,6 +5,7 @@
 #include <set>
 
 #include "support/json_text.h"
+#include "trace/call_sites.h"
 #include "trace/per_kernel.h"
 #include "trace/selection_text.h"
 
@@ -17,6 +18,20 @@ std::string column(const KernelInfo& kernel, uint32_t InstructionInfo::*field) {
     values.push_back(instruction.*field);
   }
   return fmt::format("[{}]", fmt::join(values, ","));
+}
+
+std::string call_sites_member(const KernelInfo& kernel) {
+  const CallSiteTable table = pack_call_sites(kernel.instructions);
+  if (table.empty()) return {};
+  return fmt::format(R"(
+  "call_sites": {{
+    "file": [{}],
+    "line": [{}],
+    "caller": [{}],
+    "inlined_at": [{}]
+  }},)",
+                     fmt::join(table.file, ","), fmt::join(table.line, ","),
+                     fmt::join(table.caller, ","), fmt::join(table.inlined_at, ","));
 }
 
 struct KernelMembers {
@@ -37,6 +52,7 @@ struct KernelMembers {
             json_strings(kernel.functions), json_strings(kernel.files),
             column(kernel, &InstructionInfo::pc), column(kernel, &InstructionInfo::function),
             column(kernel, &InstructionInfo::file), column(kernel, &InstructionInfo::line))) {
+    text += call_sites_member(kernel);
     if (kernel.selection == Selection{}) return;
     text += fmt::format("\n  \"selection\": {},", selection_json(kernel.selection));
   }
@@ -66,7 +82,8 @@ std::string manifest_text(const TraceHeader& header, std::span<const Site> sites
     if (tally.counts[mode] == 0) continue;
     by_type.push_back(fmt::format(R"("{}": {})", mode_name(mode), tally.counts[mode]));
   }
-  const bool has_tma = header.kernel->modes.has(Mode::kTmaTrace);
+  const ModeSet modes = header.kernel->modes;
+  const bool has_tma = modes.has(Mode::kTmaTrace) || modes.has(Mode::kRace);
   return fmt::format(R"({{
   "manifest_version": {},
   "state": "{}",

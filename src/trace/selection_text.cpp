@@ -35,10 +35,11 @@ std::string selection_json(const Selection& selection) {
     lasts.push_back(range.last);
   }
   return fmt::format(R"({{"instr_begin": {}, "instr_end": {}, "categories": {}, )"
-                     R"("ipoints": {{{}}}, "first_ctas": [{}], "last_ctas": [{}]}})",
+                     R"("ipoints": {{{}}}, "first_ctas": [{}], "last_ctas": [{}]{}}})",
                      selection.first_instruction, selection.end_instruction,
                      json_strings(category_names(selection)), fmt::join(ipoints, ", "),
-                     fmt::join(firsts, ","), fmt::join(lasts, ","));
+                     fmt::join(firsts, ","), fmt::join(lasts, ","),
+                     selection.shared_memory_only ? R"(, "shared_memory_only": true)" : "");
 }
 
 std::vector<std::string> describe_narrowing(const Selection& selection) {
@@ -57,6 +58,7 @@ std::vector<std::string> describe_narrowing(const Selection& selection) {
     ranges.push_back(first == last ? std::to_string(first) : fmt::format("{}-{}", first, last));
   }
   if (!ranges.empty()) phrases.push_back(fmt::format("CTAs {}", fmt::join(ranges, ",")));
+  if (selection.shared_memory_only) phrases.emplace_back("races in shared memory");
   return phrases;
 }
 

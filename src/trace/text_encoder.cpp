@@ -77,7 +77,7 @@ class TextEncoder final : public Encoder {
  private:
   void add_record(const Site& site, const RecordHead& head, const uint32_t* words,
                   fmt::appender out) const {
-    const bool is_reg = site.mode == Mode::kRegTrace;
+    const bool is_reg = site.has_registers();
     fmt::format_to(out, "CTX {:#x} - ", header_.launch.ctx);
     if (!is_reg) fmt::format_to(out, "kernel_launch_id {} - ", header_.launch.grid_launch_id);
     fmt::format_to(out, "CTA {} - warp {} - ", fmt::join(head.cta, ","), head.warp);
@@ -86,13 +86,13 @@ class TextEncoder final : public Encoder {
                    site.mode == Mode::kOpcodeOnly ? "" : ":");
     switch (site.mode) {
       case Mode::kOpcodeOnly: break;
+      case Mode::kRace:
       case Mode::kRegTrace: add_registers(site, words, out); break;
       case Mode::kMemAddrTrace: add_addresses(words, out); break;
       case Mode::kMemValueTrace:
         add_addresses(words, out);
         add_values(site, head.active_mask, words + 2 * kLanes, out);
         break;
-      case Mode::kRace: break;
       case Mode::kTmaTrace:
         fmt::format_to(out, "  TMA Transfer: {}\n", transfer_info_json(load_transfer(words)));
         break;

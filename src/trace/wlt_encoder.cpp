@@ -1,6 +1,7 @@
 #include <bit>
 #include <cstring>
 
+#include "trace/call_sites.h"
 #include "trace/encoder.h"
 #include "trace/per_kernel.h"
 #include "trace/scratch.h"
@@ -48,10 +49,12 @@ void add_strings(Buffer& out, const Strings& texts) {
 
 void add_chunk(ChunkKind kind, const Buffer& content, int zstd_level, Buffer& out) {
   wlt::ChunkHeader header{.kind = kind, .decoded_bytes = static_cast<uint32_t>(content.size())};
+  // Readers from before this kind was added can do without it.
+  if (kind == ChunkKind::kCallSites) header.flags = wlt::kSkippable;
   const size_t start = out.size();
   out.commit(out.room(sizeof header) + sizeof header);
   if (content.size() >= kMinBytesToCompress) {
-    header.flags = wlt::kCompressed;
+    header.flags |= wlt::kCompressed;
     Scratch::of_this_thread().compress(content.text(), zstd_level, out);
   } else {
     out.append(content.text());
@@ -93,6 +96,18 @@ void add_selection(const Selection& selection, Buffer& content) {
   }
   add_numbers(content, {selection.ctas.size()});
   for (const CtaRange& range : selection.ctas) add_numbers(content, {range.first, range.last});
+  if (selection.shared_memory_only) add_numbers(content, {1});
+}
+
+void add_call_sites_chunk(const KernelInfo& kernel, Buffer& out) {
+  const CallSiteTable table = pack_call_sites(kernel.instructions);
+  if (table.empty()) return;
+  Buffer content;
+  for (const auto* column : {&table.file, &table.line, &table.caller, &table.inlined_at}) {
+    add_numbers(content, {column->size()});
+    for (const uint32_t number : *column) add_numbers(content, {number});
+  }
+  add_chunk(ChunkKind::kCallSites, content, kTableZstdLevel, out);
 }
 
 void add_kernel_chunk(const KernelInfo& kernel, Buffer& out) {
@@ -224,6 +239,7 @@ void add_records(std::span<const Site> sites, BatchCursor& cursor, Buffer& conte
 
 struct KernelChunks {
   explicit KernelChunks(const KernelInfo& kernel) {
+    add_call_sites_chunk(kernel, bytes);
     add_kernel_chunk(kernel, bytes);
     add_site_chunks(kernel.sites, bytes);
   }

@@ -1,7 +1,7 @@
 // The layout of a wlt file; docs/formats.md gives the content of each chunk.
 //
-//   magic | version | launch | kernel | (sites | records)... | end
-//                     '------------------ chunks ----------------'
+//   magic | version | launch | [call sites] | kernel | (sites | records)... | end
+//                     '------------------------- chunks ------------------------'
 //
 // Chunks are independent, so threads encode them in parallel, and a file cut anywhere loses only
 // its last one. The end chunk is what makes a file complete.
@@ -17,7 +17,14 @@ namespace warplens::trace::wlt {
 inline constexpr std::string_view kMagic = "\x89WLT\r\n\x1a\n";
 inline constexpr uint32_t kVersion = 1;
 
-enum class ChunkKind : uint16_t { kLaunch = 1, kKernel = 2, kSites = 3, kRecords = 4, kEnd = 5 };
+enum class ChunkKind : uint16_t {
+  kLaunch = 1,
+  kKernel = 2,
+  kSites = 3,
+  kRecords = 4,
+  kEnd = 5,
+  kCallSites = 6
+};
 
 inline constexpr uint16_t kCompressed = 1;  ///< The content is one zstd frame.
 inline constexpr uint16_t kSkippable = 2;   ///< A reader that does not know the kind may go on.

@@ -62,7 +62,7 @@ bool is_one_of(JsonValue value, std::initializer_list<std::string_view> names) {
 
 bool is_mode(JsonValue value) {
   return is_one_of(value, {"opcode_only", "reg_trace", "mem_addr_trace", "mem_value_trace",
-                           "tma_trace", "random_delay"});
+                           "tma_trace", "race", "random_delay"});
 }
 
 bool is_instruction_table(JsonValue value) {
@@ -162,6 +162,10 @@ std::map<std::string_view, Rules> make_rules() {
       {"reg_trace", extend(data, {{"regs", kRegisters},
                                   {"uregs?", kCounts},
                                   {"regs_indices? uregs_indices?", kRegisterNumbers}})},
+      {"race", extend(data, {{"ipoint", kIpoint},
+                             {"regs", kRegisters},
+                             {"uregs?", kCounts},
+                             {"regs_indices? uregs_indices?", kRegisterNumbers}})},
       {"mem_trace", extend(data, {{"addrs", kLanes}})},
       {"mem_addr_trace", extend(data, {{"addrs target_cluster_ranks?", kLanes},
                                        {"ipoint", kIpoint},

@@ -96,6 +96,17 @@ def test_the_verdicts_are_of_both_kinds(written):
     assert [verdict["consistent"] for verdict in written["compare"]] == [True, False]
 
 
+def test_race_records_validate_and_can_be_queried(tmp_path):
+    warplens = Path(os.environ["WARPLENS_BUILD_DIR"]) / "bin/warplens"
+    trace = ROOT / "src/trace/testdata/v1-race.wlt"
+    subprocess.run([warplens, "convert", trace, tmp_path / "race.log"], check=True)
+    for path in (trace, tmp_path / "race.log"):
+        subprocess.run([warplens, "validate", path], check=True)
+    words = ["query", trace, "--filter", "type=race;ipoint=A", "--format", "ndjson"]
+    (line,) = subprocess.check_output([warplens, *words, "--fields", "*"]).splitlines()
+    assert json.loads(line)["regs_indices"] == [2, 2, 255]
+
+
 def test_the_analyzers_report_the_sample(written):
     tensor = written["analyze_tma"][0]["descriptors"][0]
     assert (tensor["data_type"], tensor["inferred_block_shape"]) == ("FLOAT16", [128, 64])

@@ -1,6 +1,6 @@
 // Fills a folder with every kind of line that warplens writes, for test_schemas.py.
 #include "runtime/launch_lines.h"
-#include "trace/testing_tensors.h"
+#include "trace/testing_race.h"
 
 namespace warplens {
 namespace {
@@ -24,6 +24,8 @@ void write_samples(const std::filesystem::path& folder) {
   trace::write_sample(folder / "plain.ndjson", Format::kNdjson);
   trace::write_tensors(folder / "tensors.ndjson", {});
   trace::write_tensors(folder / "tensors.wlt", {Format::kWlt});
+  trace::write_race(folder / "race.ndjson", {});
+  trace::write_race(folder / "race.wlt", {Format::kWlt});
   const auto old = must(trace::TraceWriter::create(folder / "compat.ndjson", trace::sample_kernel(),
                                                    trace::sample_launch(),
                                                    {.compat = trace::Compat::kRelease030}));

@@ -5,6 +5,7 @@
 #include "support/files.h"
 #include "support/json_text.h"
 #include "support/text.h"
+#include "trace/call_sites.h"
 #include "trace/metadata_line.h"
 #include "trace/read/limits.h"
 #include "trace/selection_text.h"
@@ -53,6 +54,17 @@ Status read_columns(JsonObject columns, std::vector<InstructionInfo>& instructio
   return {};
 }
 
+Status read_call_sites(JsonObject columns, std::vector<InstructionInfo>& instructions) {
+  JsonFields fields(columns);
+  CallSiteTable table;
+  fields.read("file", table.file);
+  fields.read("line", table.line);
+  fields.read("caller", table.caller);
+  fields.read("inlined_at", table.inlined_at);
+  WL_TRY(fields.status());
+  return unpack_call_sites(table, instructions);
+}
+
 Status read_by_mode(JsonObject counts, JsonObject probed_after, Manifest& manifest) {
   JsonFields count_fields(counts), after_fields(probed_after);
   for (const Mode mode : kAllModes) {
@@ -77,6 +89,7 @@ Status read_selection(JsonObject object, Selection& selection) {
   fields.read("ipoints", ipoints);
   fields.read("first_ctas", firsts);
   fields.read("last_ctas", lasts);
+  fields.read("shared_memory_only", selection.shared_memory_only);
   WL_TRY(fields.status());
   if (firsts.size() != lasts.size()) return wrong_value("last_ctas", "as long as \"first_ctas\"");
   for (size_t i = 0; i < firsts.size(); ++i) selection.ctas.push_back({firsts[i], lasts[i]});
@@ -105,7 +118,7 @@ Result<Manifest> parse_manifest(std::string_view text) {
 
   Manifest manifest;
   std::string state;
-  std::optional<JsonObject> counts, columns, probed_after, selection;
+  std::optional<JsonObject> counts, columns, call_sites, probed_after, selection;
   fields.require({"state", "bytes", "records_by_type", "instructions", "probed_after"});
   fields.read("state", state);
   fields.read("reason", manifest.tally.outcome.reason);
@@ -119,11 +132,13 @@ Result<Manifest> parse_manifest(std::string_view text) {
   fields.read("functions", manifest.kernel.functions);
   fields.read("files", manifest.kernel.files);
   fields.read("instructions", columns);
+  fields.read("call_sites", call_sites);
   fields.read("probed_after", probed_after);
   fields.read("selection", selection);
   WL_TRY(fields.status());
   if (selection) WL_TRY(read_selection(*selection, manifest.kernel.selection));
   WL_TRY(read_columns(*columns, manifest.kernel.instructions));
+  if (call_sites) WL_TRY(read_call_sites(*call_sites, manifest.kernel.instructions));
   WL_TRY(read_by_mode(*counts, *probed_after, manifest));
 
   const auto known_state = find_state(state);
@@ -208,6 +223,7 @@ void merge_manifest(const Manifest& manifest, Metadata& metadata) {
     kernel.instructions[i].function = place.function;
     kernel.instructions[i].file = place.file;
     kernel.instructions[i].line = place.line;
+    kernel.instructions[i].inlined_at = place.inlined_at;
   }
 }
 

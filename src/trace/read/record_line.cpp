@@ -49,7 +49,7 @@ Field RecordLine::field_of(const JsonMember& member) const {
   if (key == "timestamp") return Field::kTimestamp;
   if (key == "trace_index") return Field::kTraceIndex;
   if (key == "warp") return Field::kWarp;
-  if (mode_ == Mode::kRegTrace) {
+  if (has_registers()) {
     if (key == "regs") return Field::kRegs;
     if (key == "uregs" && array_length(member.second) > 0) return Field::kUregs;
   } else if (mode_ == Mode::kTmaTrace) {
@@ -122,6 +122,10 @@ Status RecordLine::read_site_keys(Site& site) const {
   if (pc > UINT32_MAX) return wrong_value("pc", "an offset of at most 32 bits");
   site.pc = static_cast<uint32_t>(pc);
 
+  if (mode_ == Mode::kRace) {
+    WL_TRY(fields.status());
+    return read_race_keys(site);
+  }
   if (mode_ == Mode::kRegTrace) {
     fields.require({"regs"});
     fields.read("regs_indices", site.regs);
@@ -143,6 +147,24 @@ Status RecordLine::read_site_keys(Site& site) const {
     fields.read("is_load", site.is_load);
   }
   return fields.status();
+}
+
+/// Nothing is guessed here, since a wrong guess would change what the record means.
+Status RecordLine::read_race_keys(Site& site) const {
+  JsonFields fields(object_);
+  std::string ipoint;
+  fields.require({"active_mask", "ipoint", "regs"});
+  fields.read("ipoint", ipoint);
+  fields.read("regs_indices", site.regs);
+  fields.read("uregs_indices", site.uregs);
+  WL_TRY(fields.status());
+  if (ipoint != "A" && ipoint != "B") return wrong_value("ipoint", R"("A" or "B")");
+  site.ipoint = ipoint == "A" ? Ipoint::kAfter : Ipoint::kBefore;
+  if (site.regs.size() != length(Field::kRegs))
+    return wrong_value("regs_indices", R"(as long as "regs")");
+  if (site.uregs.size() != length(Field::kUregs))
+    return wrong_value("uregs_indices", R"(as long as "uregs")");
+  return {};
 }
 
 void RecordLine::add_overrides(const LaunchInfo& launch, Site& site) const {
@@ -184,7 +206,7 @@ Status RecordLine::add_to(RecordBatch& batch, uint32_t site_index, const Site& s
     store_transfer(transfer, words);
     return {};
   }
-  return mode_ == Mode::kRegTrace ? read_registers(site, words) : read_memory(site, words);
+  return has_registers() ? read_registers(site, words) : read_memory(site, words);
 }
 
 Status RecordLine::read_registers(const Site& site, uint32_t* words) const {

@@ -29,9 +29,11 @@ class RecordLine {
   Field field_of(const JsonMember& member) const;
   JsonValue value(Field field) const { return values_[static_cast<size_t>(field)]; }
   bool has(Field field) const { return (present_ >> static_cast<unsigned>(field) & 1U) != 0; }
+  bool has_registers() const { return mode_ == Mode::kRegTrace || mode_ == Mode::kRace; }
   size_t length(Field field) const;
 
   Status read_site_keys(Site& site) const;
+  Status read_race_keys(Site& site) const;
   void add_overrides(const LaunchInfo& launch, Site& site) const;
   Status read_registers(const Site& site, uint32_t* words) const;
   Status read_memory(const Site& site, uint32_t* words) const;

@@ -9,9 +9,10 @@
 #include <random>
 #include <thread>
 
+#include "trace/call_sites.h"
 #include "trace/manifest.h"
 #include "trace/read/testing.h"
-#include "trace/testing_tensors.h"
+#include "trace/testing_race.h"
 
 namespace warplens::trace {
 namespace {
@@ -21,19 +22,19 @@ using State = Outcome::State;
 using testing::HasSubstr;
 
 /// Numbers of every length, and rows that are constant, strided, nearly so, or arbitrary.
-RecordBatch random_batch(std::mt19937_64& random, size_t records) {
+RecordBatch random_batch(std::mt19937_64& random, size_t records,
+                         const KernelInfo& kernel = *sample_kernel()) {
   const auto number = [&] { return random() >> random() % 64; };
   const auto word = [&] { return static_cast<uint32_t>(number()); };
-  const auto kernel = sample_kernel();
   RecordBatch batch;
   RecordHead head;
   for (size_t i = 0; i < records; ++i) {
-    head.site = static_cast<uint32_t>(random() % kernel->sites.size());
+    head.site = static_cast<uint32_t>(random() % kernel.sites.size());
     if (random() % 2) head.active_mask = random() % 2 ? UINT32_MAX : word();
     if (random() % 2) head.cta = {word(), word(), word()};
     if (random() % 2) head.warp = number();
     if (random() % 2) head.timestamp = number();
-    const auto words = batch.add(head, kernel->sites[head.site].payload_words());
+    const auto words = batch.add(head, kernel.sites[head.site].payload_words());
     for (size_t row = 0; row < words.size(); row += kLanes) {
       const uint32_t base = random() % 4 ? word() : 0, stride = random() % 2 ? word() : 0;
       const uint32_t noisy_lanes = random() % 3 ? 0 : word();
@@ -48,6 +49,16 @@ RecordBatch random_batch(std::mt19937_64& random, size_t records) {
 
 bool is_prefix(const std::vector<WholeRecord>& part, const std::vector<WholeRecord>& all) {
   return part.size() <= all.size() && std::equal(part.begin(), part.end(), all.begin());
+}
+
+void expect_race_sample(const WholeTrace& trace) {
+  KernelInfo kernel = *race_kernel();
+  std::vector<WholeRecord> written;
+  unpack(race_batch(), std::exchange(kernel.sites, {}), written);
+  EXPECT_TRUE(trace.records == written);
+  EXPECT_TRUE(*trace.header.kernel == kernel);
+  EXPECT_EQ(trace.outcome.state, State::kComplete);
+  EXPECT_TRUE(trace.warnings.empty());
 }
 
 class EveryFormat : public testing::TestWithParam<Format> {
@@ -82,6 +93,63 @@ TEST_P(EveryFormat, KeepsTransfersTheCallStackAndTheSelection) {
   EXPECT_TRUE(trace.header.kernel->selection == tensor_kernel()->selection);
   EXPECT_EQ(trace.header.foreign_metadata, std::nullopt);
   EXPECT_EQ(after_round_trip(path_), file_text(write_tensors(folder_ / "direct", {})));
+}
+
+TEST_P(EveryFormat, KeepsRaceSitesInlineChainsAndTheSelection) {
+  expect_race_sample(must(read_whole(write_race(path_, {GetParam()}))));
+  EXPECT_EQ(after_round_trip(path_), file_text(write_race(folder_ / "direct", {})));
+  must(convert_file(path_, folder_ / "t.wlt"));
+  must(convert_file(folder_ / "t.wlt", folder_ / "t.ndjson"));
+  expect_race_sample(must(read_whole(folder_ / "t.ndjson")));
+}
+
+TEST(RaceSample, IsReadFromVersionOneFiles) {
+  for (const char* name : {"v1-race.wlt", "v1-race.ndjson"})
+    expect_race_sample(
+        must(read_whole(fs::path(WARPLENS_SOURCE_DIR) / "src/trace/testdata" / name)));
+}
+
+TEST(RaceSample, ALineThatLeavesItsMeaningOpenIsRefused) {
+  const TempFolder folder;
+  const std::string whole = file_text(write_race(folder / "whole", {}));
+  for (const std::string key : {"active_mask", "ipoint", "regs_indices", "uregs_indices"}) {
+    std::string text = whole;
+    text.insert(text.find('"' + key) + 1, "x");
+    EXPECT_THAT(error_of(read_whole(put_file(folder / "t", text))), HasSubstr('"' + key));
+  }
+}
+
+TEST_P(EveryFormat, ReadsBackArbitraryRaceRecordsAndChains) {
+  EXPECT_TRUE(rc::check([&](uint64_t seed, uint8_t size) {
+    std::mt19937_64 random(seed);
+    const auto kernel = std::make_shared<KernelInfo>(*race_kernel());
+    std::erase_if(kernel->sites, [](const Site& site) { return site.mode != Mode::kRace; });
+    for (InstructionInfo& instruction : kernel->instructions) {
+      instruction.inlined_at.resize(random() % 4);
+      for (CallSite& call : instruction.inlined_at)
+        call = {static_cast<uint32_t>(random() % 2), static_cast<uint32_t>(random() % 2)};
+    }
+    const RecordBatch batch = random_batch(random, size % 16, *kernel);
+    const auto writer = must(TraceWriter::create(path_, kernel, sample_launch(), {GetParam()}));
+    write_batch(*writer, batch);
+    must(writer->finish({}));
+    std::vector<WholeRecord> written;
+    unpack(batch, kernel->sites, written);
+    const WholeTrace trace = must(read_whole(path_));
+    RC_ASSERT(trace.records == written);
+    RC_ASSERT(trace.header.kernel->instructions == kernel->instructions);
+  }));
+}
+
+TEST(CallSites, ADamagedTableIsRefused) {
+  const auto problem = [](const CallSiteTable& table) {
+    std::vector<InstructionInfo> instructions(1);
+    return error_of(unpack_call_sites(table, instructions));
+  };
+  EXPECT_THAT(problem({{0}, {5}, {1}, {1}}), HasSubstr("before it is defined"));
+  EXPECT_THAT(problem({{0}, {5}, {0}, {2}}), HasSubstr("before it is defined"));
+  EXPECT_THAT(problem({{0}, {}, {0}, {1}}), HasSubstr("differ in length"));
+  EXPECT_THAT(problem({{0}, {5}, {0}, {}}), HasSubstr("differ in length"));
 }
 
 TEST_P(EveryFormat, TheSizeLimitLeavesAPrefixThatIsIncomplete) {

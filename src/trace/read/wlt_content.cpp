@@ -54,6 +54,7 @@ Selection read_selection(Content& content) {
   selection.ctas = read_list(content, kMaxTableEntries, [&] {
     return CtaRange{content.number32(), content.number32()};
   });
+  if (!content.empty()) selection.shared_memory_only = content.number(1) == 1;
   return selection;
 }
 
@@ -137,6 +138,13 @@ void read_launch(Content& content, TraceHeader& header) {
   if (content.empty()) return;
   launch.cpu_callstack = read_strings(content);
   launch.cpu_callstack_source = content.string();
+}
+
+CallSiteTable read_call_sites(Content& content) {
+  CallSiteTable table;
+  for (auto* column : {&table.file, &table.line, &table.caller, &table.inlined_at})
+    *column = read_list(content, kMaxTableEntries, [&] { return content.number32(); });
+  return table;
 }
 
 KernelInfo read_kernel(Content& content) {

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "trace/call_sites.h"
 #include "trace/header.h"
 
 namespace warplens::trace::wlt {
@@ -35,6 +36,7 @@ class Content {
 };
 
 void read_launch(Content& content, TraceHeader& header);
+CallSiteTable read_call_sites(Content& content);
 KernelInfo read_kernel(Content& content);
 Site read_site(Content& content);
 void read_end(Content& content, Outcome& outcome, RecordCounts& counts);

@@ -16,7 +16,9 @@ using wlt::ChunkKind;
 
 constexpr size_t kPreambleBytes = wlt::kMagic.size() + sizeof wlt::kVersion;
 
-bool is_known(ChunkKind kind) { return kind >= ChunkKind::kLaunch && kind <= ChunkKind::kEnd; }
+bool is_known(ChunkKind kind) {
+  return kind >= ChunkKind::kLaunch && kind <= ChunkKind::kCallSites;
+}
 
 class WltReader final : public TraceReader {
  public:
@@ -44,17 +46,35 @@ class WltReader final : public TraceReader {
     }
     input_.skip(kPreambleBytes);
 
-    for (const ChunkKind expected : {ChunkKind::kLaunch, ChunkKind::kKernel}) {
+    WL_TRY(load_known_chunk());
+    if (ended_) return {};
+    WL_TRY(expect(ChunkKind::kLaunch));
+    wlt::read_launch(content_, header_);
+    WL_TRY(finish_chunk());
+
+    WL_TRY(load_known_chunk());
+    std::optional<CallSiteTable> call_sites;
+    if (!ended_ && kind_ == ChunkKind::kCallSites) {
+      call_sites = wlt::read_call_sites(content_);
+      WL_TRY(finish_chunk());
       WL_TRY(load_known_chunk());
-      if (ended_) return {};
-      if (kind_ != expected) return Error{"the launch and kernel chunks must come first"};
-      if (kind_ == ChunkKind::kLaunch) wlt::read_launch(content_, header_);
-      if (kind_ == ChunkKind::kKernel) {
-        header_.kernel = std::make_shared<KernelInfo>(wlt::read_kernel(content_));
-      }
-      WL_TRY(content_.status());
-      if (!content_.empty()) return Error{"the chunk is longer than its content"};
     }
+    if (ended_) return {};
+    WL_TRY(expect(ChunkKind::kKernel));
+    const auto kernel = std::make_shared<KernelInfo>(wlt::read_kernel(content_));
+    header_.kernel = kernel;
+    WL_TRY(finish_chunk());
+    return call_sites ? unpack_call_sites(*call_sites, kernel->instructions) : Status();
+  }
+
+  Status expect(ChunkKind kind) const {
+    if (kind_ != kind) return Error{"the launch and kernel chunks must come first"};
+    return {};
+  }
+
+  Status finish_chunk() {
+    WL_TRY(content_.status());
+    if (!content_.empty()) return Error{"the chunk is longer than its content"};
     return {};
   }
 
@@ -80,6 +100,7 @@ class WltReader final : public TraceReader {
         while (!content_.empty()) WL_TRY(add_site(wlt::read_site(content_)));
         return content_.status();
       case ChunkKind::kEnd: return read_end();
+      case ChunkKind::kCallSites: return Error{"call sites follow the kernel chunk"};
       default: return Error{"a second launch or kernel chunk"};
     }
   }
