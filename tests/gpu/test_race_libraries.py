@@ -1,0 +1,31 @@
+"""`check` covers every kernel of PyTorch, cuBLAS, cuDNN, FlashAttention and Triton."""
+
+import re
+
+import pytest
+
+from bench import product
+from tests.gpu.races.report import CLEAN, FINDINGS, describe
+
+pytestmark = [pytest.mark.races, pytest.mark.libraries]
+
+# Races argued from the SASS to be real: (a pattern for the kernel's name, kind, the argument).
+KNOWN_RACES: list[tuple[str, str, str]] = []
+
+
+def is_known(finding):
+    return any(
+        re.search(kernel, finding["kernel"]) and kind == finding["kind"]
+        for kernel, kind, _ in KNOWN_RACES
+    )
+
+
+@pytest.mark.parametrize("workload", ["torch_mix", "triton_matmul", "torch_transformer"])
+def test_workload_is_checked_in_full_and_has_no_unknown_race(checker, figures, workload):
+    run = checker.check(workload, [product.PYTHON, product.WORKLOADS / f"{workload}.py"])
+    report = run.report
+    figures.add(seconds=run.seconds, problems=len(report.problems), findings=len(report.findings))
+    assert re.search(r"^RESULT .* check=PASS", run.output, re.MULTILINE)
+    assert not report.unchecked, report.summary()
+    assert [describe(finding) for finding in report.problems if not is_known(finding)] == []
+    assert run.status == (FINDINGS if report.problems else CLEAN)
