@@ -10,17 +10,20 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import disk, peer, product, speed, unselected, whole_program
+from bench import check_memory, check_speed, disk, peer, product, speed, unselected, whole_program
 from bench.measurement import Table
 
 # A child's peak memory starts from its parent's, and the last part makes this process grow.
-PARTS = ("disk", "speed", "whole_program", "unselected")
+PARTS = ("disk", "speed", "whole_program", "check_speed", "check_memory", "unselected")
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python3 -m bench", description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--workloads", nargs="+", choices=speed.WORKLOADS, default=speed.WORKLOADS)
+    parser.add_argument(
+        "--check-workloads", nargs="+", choices=check_speed.WORKLOADS, default=check_speed.DEFAULTS
+    )
     parser.add_argument("--modes", nargs="+", choices=product.MODES)
     parser.add_argument("--formats", nargs="+", choices=product.SUFFIXES)
     parser.add_argument("--launches", type=int, default=6, help="the first is reported apart")
@@ -41,6 +44,8 @@ def measure(part: str, args: argparse.Namespace, folder: Path) -> Table:
         "disk": disk.measure,
         "speed": functools.partial(speed.measure, list(args.workloads), cells, args.launches),
         "whole_program": whole_program.measure,
+        "check_speed": functools.partial(check_speed.measure, list(args.check_workloads)),
+        "check_memory": check_memory.measure,
         "unselected": unselected.measure,
     }
     return parts[part](folder)

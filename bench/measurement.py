@@ -18,6 +18,13 @@ def checked(finished: Finished) -> Finished:
     return finished
 
 
+def checked_in_full(finished: Finished) -> Finished:
+    """Under `check`, status 1 means findings, and a right result says that nothing else failed."""
+    if finished.status not in (0, 1) or "check=PASS" not in finished.output:
+        raise MeasurementError(finished.describe(lines=10))
+    return finished
+
+
 @dataclass(frozen=True)
 class Column:
     key: str

@@ -48,6 +48,10 @@ def idle_trace_command(command: Command, folder: Path) -> Command:
     return trace_command(command, "reg_trace", "ndjson", folder, filters="no_such_kernel")
 
 
+def check_command(command: Command, memory: str) -> Command:
+    return [WARPLENS, "check", "--memory", memory, "--", *command]
+
+
 def trace_files(folder: Path) -> list[Path]:
     suffixes = tuple(SUFFIXES.values())
     return sorted(path for path in folder.rglob("kernel_*") if path.name.endswith(suffixes))

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from bench import peer, process, speed
-from bench.measurement import Column, MeasurementError, Table, checked
+from bench import check_speed, peer, process, speed
+from bench.measurement import Column, MeasurementError, Table, checked, checked_in_full
 
 
 def test_process_reports_status_output_and_peak_memory():
@@ -48,3 +48,21 @@ def test_table_aligns_numbers_and_marks_absent_ones(capsys):
     table.add({"name": "a", "ms": 1.26})
     table.add({"name": "b"})
     assert capsys.readouterr().out == "\nTitle\nname        ms\na          1.3\nb            -\n"
+
+
+def ending(status, line):
+    return process.run(["sh", "-c", f"echo {line}; exit {status}"])
+
+
+@pytest.mark.parametrize(("status", "result"), [(3, "PASS"), (4, "FAIL"), (1, "FAIL")])
+def test_run_that_was_unchecked_or_wrong_gives_no_figure(status, result):
+    with pytest.raises(MeasurementError):
+        checked_in_full(ending(status, f"RESULT check={result}"))
+
+
+@pytest.mark.parametrize(
+    ("figures", "expected"), [("first_ms=9.5 last_ms=2.0", (9.5, 2)), ("total_ms=7", (None, 7))]
+)
+def test_run_with_findings_gives_the_workloads_own_figures(figures, expected):
+    row = check_speed.timing(checked_in_full(ending(1, f"RESULT name {figures} check=PASS")))
+    assert (row["first_ms"], row["ms"]) == expected
