@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "(_test|/main)\\.cpp$")
 add_library(warplens_cli STATIC ${sources})
 target_link_libraries(warplens_cli PUBLIC warplens_trace_read warplens_analysis warplens_rewrite warplens_query
-                                          warplens_validate
+                                          warplens_validate warplens_race warplens_report_read
                                           nlohmann_json::nlohmann_json)
 
 add_executable(warplens main.cpp)
@@ -15,5 +15,5 @@ set_target_properties(warplens PROPERTIES INSTALL_RPATH "$ORIGIN/../lib/warplens
 
 warplens_tests(cli)
 if(TARGET cli_test)
-  add_dependencies(cli_test warplens)
+  add_dependencies(cli_test warplens warplens_injection)
 endif()

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cli/output_file.h"
 #include "support/files.h"
 #include "trace/read/summary.h"
 
@@ -20,6 +21,14 @@ Status visit_trace(const std::filesystem::path& path,
 
 std::span<const Analyzer> analyzers() {
   static const std::vector<Analyzer> all = {
+      {"data-race",
+       "Find the races in traces of the mode race",
+       run_analyze_races,
+       {{"--memory", "KIND", "all, or shared to leave global memory out"},
+        {"--memory-limit-mb", "N", "MiB that one trace may use to remember global accesses"},
+        {"--suppress", "FILE", kSuppressHelp},
+        {"--sanitizer-log", "FILE", kSanitizerLogHelp},
+        {"--verbose", nullptr, kVerboseHelp}}},
       {"warp-summary", "Which warps finished, which did not and which never ran",
        run_analyze_warps},
 
@@ -36,6 +45,18 @@ std::span<const Analyzer> analyzers() {
        false},
   };
   return all;
+}
+
+int run_analyzer(const Analyzer& analyzer, const AnalyzeOptions& options) {
+  std::vector<std::string> inputs = options.paths;
+  for (const AnalyzerOption& option : analyzer.options) {
+    const bool is_file = option.value_name && std::string_view(option.value_name) == "FILE";
+    if (is_file && options.given.contains(option.name)) {
+      inputs.push_back(options.given.at(option.name));
+    }
+  }
+  const Status distinct = check_not_an_input(options.output, inputs);
+  return distinct.ok() ? analyzer.run(options) : fail(distinct.error(), kExitUsage);
 }
 
 int for_each_trace(const std::vector<std::string>& paths,

@@ -36,11 +36,15 @@ struct Analyzer {
 
 std::span<const Analyzer> analyzers();
 
+int run_analyze_races(const AnalyzeOptions& options);
 int run_analyze_warps(const AnalyzeOptions& options);
 
 int run_analyze_tma(const AnalyzeOptions& options);
 int run_analyze_mma(const AnalyzeOptions& options);
 int run_analyze_ipc(const AnalyzeOptions& options);
+
+/// Runs it, unless its output would overwrite one of its inputs.
+int run_analyzer(const Analyzer& analyzer, const AnalyzeOptions& options);
 
 /// Opens each trace at `paths` for `visit`, then prints the reader's warnings. A trace that fails
 /// is reported and does not stop the others. Returns the exit status.

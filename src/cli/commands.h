@@ -29,6 +29,24 @@ struct TraceOptions {
 /// Returns only if the command could not be started.
 int run_trace(const TraceOptions& options);
 
+struct ReportOptions {
+  bool json = false;
+  std::string output;
+  std::string suppressions;
+  std::string sanitizer_log;
+  bool verbose = false;
+};
+
+inline constexpr const char* kSuppressHelp = "Hide the findings that this file's lines match";
+inline constexpr const char* kSanitizerLogHelp = "Merge the findings of a racecheck log";
+inline constexpr const char* kVerboseHelp = "Also show the findings of severity info";
+
+struct CheckOptions {
+  TraceOptions run;
+  ReportOptions report;
+};
+int run_check(const CheckOptions& options);
+
 struct InstrumentOptions {
   std::string cubin;
   std::string modes;

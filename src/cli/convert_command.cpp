@@ -15,8 +15,11 @@ Result<trace::Format> output_format(const ConvertOptions& options) {
 
 Status convert_with_progress(trace::TraceReader& reader, const ConvertOptions& options,
                              trace::Format format) {
+  const std::filesystem::path output = options.output == "-" ? "/dev/stdout" : options.output;
+  std::error_code ignored;  // Writing reports it.
+  std::filesystem::create_directories(output.parent_path(), ignored);
   Progress progress("Converting", "records");
-  return trace::convert(reader, options.output, {format, options.zstd_level}, progress);
+  return trace::convert(reader, output, {format, options.zstd_level}, progress);
 }
 
 }  // namespace
@@ -24,6 +27,9 @@ Status convert_with_progress(trace::TraceReader& reader, const ConvertOptions& o
 int run_convert(const ConvertOptions& options) {
   const auto format = output_format(options);
   if (!format.ok()) return fail(format.error(), kExitUsage);
+  if (options.output == "-" && *format == trace::Format::kClp) {
+    return fail({"clp-s cannot write an archive to standard output", "name a file"}, kExitUsage);
+  }
   const auto opened = trace::TraceReader::open(options.input);
   if (!opened.ok()) return fail(opened.error());
   trace::TraceReader& reader = **opened;
@@ -34,7 +40,8 @@ int run_convert(const ConvertOptions& options) {
   if (reader.outcome().state == trace::Outcome::State::kIncomplete && reader.warnings().empty()) {
     warn(options.input + " is incomplete: " + reader.outcome().reason);
   }
-  fmt::print(stderr, "{} records written to {}\n", reader.counts().total(), options.output);
+  fmt::print(stderr, "{} records written to {}\n", reader.counts().total(),
+             options.output == "-" ? "standard output" : options.output);
   return 0;
 }
 

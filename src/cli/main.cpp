@@ -50,10 +50,13 @@ CLI::Validator one_trace() {
   return or_stdin({check, ""});
 }
 
-void add_setting(CLI::App& command, const trace::SettingSpec& spec, TraceOptions& options) {
-  const std::string help =
-      fmt::format("{}\nDefault: {}. Variable: {}{}{}", spec.help, spec.default_text, spec.variable,
-                  spec.peer_variable ? " or " : "", spec.peer_variable ? spec.peer_variable : "");
+void add_setting(CLI::App& command, const trace::SettingSpec& spec, bool reads_variable,
+                 TraceOptions& options) {
+  std::string help = fmt::format("{}\nDefault: {}", spec.help, spec.default_text);
+  if (reads_variable) {
+    help += fmt::format(". Variable: {}{}{}", spec.variable, spec.peer_variable ? " or " : "",
+                        spec.peer_variable ? spec.peer_variable : "");
+  }
   if (!spec.value_name) {
     const auto set = [&](int64_t count) {
       options.settings[spec.variable] = count > 0 ? "1" : "0";
@@ -68,11 +71,39 @@ void add_setting(CLI::App& command, const trace::SettingSpec& spec, TraceOptions
 
 CLI::App* add_trace(CLI::App& app, TraceOptions& options) {
   CLI::App* command = app.add_subcommand("trace", "Run a command and trace its GPU kernels");
-  for (const trace::SettingSpec& spec : trace::setting_specs())
-    add_setting(*command, spec, options);
+  for (const trace::SettingSpec& spec : trace::setting_specs()) {
+    if (spec.is_flag_of_trace()) add_setting(*command, spec, true, options);
+  }
   command->add_option("--library,--cutracer-so", options.library, "The library to inject")
       ->type_name("PATH");
   command->footer("The command follows the options: warplens trace -i reg_trace -o out -- ./app");
+  command->prefix_command();
+  return command;
+}
+
+CLI::App* add_check(CLI::App& app, CheckOptions& options) {
+  CLI::App* command = app.add_subcommand("check", "Run a command and report its kernels' races");
+  ReportOptions& report = options.report;
+  const auto set = [&](const std::string& format) { report.json = format == "json"; };
+  command->add_option_function<std::string>("-f,--format", set, "text by default")
+      ->check(CLI::IsMember({"text", "json"}));
+  command->add_option("-o,--output", report.output, "Write the report to a file")
+      ->type_name("FILE");
+  command->add_option("--suppress", report.suppressions, kSuppressHelp)->type_name("FILE");
+  command->add_option("--sanitizer-log", report.sanitizer_log, kSanitizerLogHelp)
+      ->type_name("FILE");
+  command->add_flag("-v,--verbose", report.verbose, kVerboseHelp);
+  for (const trace::SettingSpec& spec : trace::setting_specs()) {
+    if (!spec.is_flag_of_check()) continue;
+    add_setting(*command, spec, spec.under_check == trace::UnderCheck::kFlagOrVariable,
+                options.run);
+  }
+  command->get_option("--trace-format")
+      ->description("For --save-traces: wlt, ndjson or zstd\nDefault: wlt");
+  command->add_option("--library", options.run.library, "The library to inject")->type_name("PATH");
+  command->footer(
+      "The command follows the options: warplens check -- ./app\n"
+      "Exit status: 0 clean, 1 findings, 2 bad usage, 3 not all was checked, 4 the command failed");
   command->prefix_command();
   return command;
 }
@@ -234,6 +265,7 @@ int run(std::vector<std::string> arguments) {
   app.set_version_flag("--version", "warplens, version " WARPLENS_VERSION);
   app.require_subcommand(0, 1);
   TraceOptions trace_options;
+  CheckOptions check_options;
   InstrumentOptions instrument_options;
   ConvertOptions convert_options;
   InfoOptions info_options;
@@ -243,6 +275,7 @@ int run(std::vector<std::string> arguments) {
   SassOptions sass_options;
   AnalyzeOptions analyze_options;
   const CLI::App* trace = add_trace(app, trace_options);
+  const CLI::App* check = add_check(app, check_options);
   const CLI::App* instrument = add_instrument(app, instrument_options);
   const CLI::App* convert = add_convert(app, convert_options);
   const CLI::App* info = add_info(app, info_options);
@@ -254,7 +287,7 @@ int run(std::vector<std::string> arguments) {
 
   // The traced command's words are not ours to parse.
   std::vector<std::string> after_dashes;
-  if (!arguments.empty() && arguments[0] == "trace") {
+  if (!arguments.empty() && (arguments[0] == "trace" || arguments[0] == "check")) {
     const auto dashes = std::ranges::find(arguments, "--");
     after_dashes.assign(dashes, arguments.end());
     arguments.erase(dashes, arguments.end());
@@ -267,11 +300,12 @@ int run(std::vector<std::string> arguments) {
     return fail({error.what(), "see --help"}, kExitUsage);
   }
 
-  if (*trace) {
-    auto& words = trace_options.command = trace->remaining();
+  if (*trace || *check) {
+    auto& words = (*trace ? trace_options : check_options.run).command;
+    words = (*trace ? trace : check)->remaining();
     const bool dashes_end_options = words.empty() && !after_dashes.empty();
     words.insert(words.end(), after_dashes.begin() + dashes_end_options, after_dashes.end());
-    return run_trace(trace_options);
+    return *trace ? run_trace(trace_options) : run_check(check_options);
   }
   if (*instrument) return run_instrument(instrument_options);
   if (*convert) return run_convert(convert_options);
@@ -281,7 +315,7 @@ int run(std::vector<std::string> arguments) {
   if (*compare) return run_compare(compare_options);
   if (*sass) return run_sass(sass_options);
   for (const Analyzer& analyzer : analyzers()) {
-    if (analyze->got_subcommand(analyzer.name)) return analyzer.run(analyze_options);
+    if (analyze->got_subcommand(analyzer.name)) return run_analyzer(analyzer, analyze_options);
   }
   fmt::print(stderr, "{}", app.help());
   return kExitUsage;

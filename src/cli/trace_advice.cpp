@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <filesystem>
 
+#include "cli/commands.h"
 #include "support/files.h"
 #include "support/suggest.h"
 #include "support/text.h"
@@ -37,7 +38,7 @@ bool has_option(Words arguments, std::initializer_list<std::string_view> wanted)
   return false;
 }
 
-std::string subcommand(Words arguments) {
+std::string action_of(Words arguments) {
   const auto found = std::ranges::find_if(
       arguments, [](const std::string& word) { return !word.starts_with('-'); });
   return found == arguments.end() ? "" : *found;
@@ -45,7 +46,7 @@ std::string subcommand(Words arguments) {
 
 /// Empty if this launcher passes the environment on.
 std::string remedy_for(const std::string& name, Words arguments) {
-  const std::string action = subcommand(arguments);
+  const std::string action = action_of(arguments);
   if ((name == "buck" || name == "buck2" || name == "bazel") && action == "test") {
     return fmt::format("use {} run, or trace the test's binary", name);
   }
@@ -65,33 +66,27 @@ std::string remedy_for(const std::string& name, Words arguments) {
   return {};
 }
 
-}  // namespace
-
-Error stray_option(const std::string& word) {
+/// For a command that starts with a dash.
+Error stray_option(std::string_view subcommand, const std::string& word) {
+  const bool is_check = subcommand == "check";
   std::vector<std::string_view> flags{"--library", "--cutracer-so"};
+  if (is_check) {
+    flags = {"--library",  "--format",        "-f",        "--output", "-o",
+             "--suppress", "--sanitizer-log", "--verbose", "-v"};
+  }
   for (const trace::SettingSpec& spec : trace::setting_specs()) {
+    if (!(is_check ? spec.is_flag_of_check() : spec.is_flag_of_trace())) continue;
     for (const std::string_view flag : split_list(spec.flags, ',')) flags.push_back(flag);
   }
   const std::string flag = word.substr(0, word.find('='));
   if (std::ranges::find(flags, flag) != flags.end()) {
-    return {fmt::format("'{}' is an option of trace, not a command", word),
+    return {fmt::format("'{}' is an option of {}, not a command", word, subcommand),
             "put it before the -- and before any VAR=value"};
   }
   const auto nearest = flag.starts_with("--") ? nearest_word(flag, flags) : std::nullopt;
-  return {fmt::format("'{}' is neither an option of trace nor a command", word),
-          nearest ? fmt::format("did you mean {}?", *nearest) : "see warplens trace --help"};
-}
-
-Unrunnable unrunnable(const std::string& program) {
-  const bool is_missing = errno == ENOENT;
-  Error error = file_error("run", program);
-  std::error_code unknown;
-  if (is_missing && program.find('/') == program.npos && fs::exists(program, unknown)) {
-    error.hint = "write ./" + program + " for the file in this directory";
-  } else if (is_missing && program.find(' ') != program.npos) {
-    error.hint = "give the command as separate words, or a shell line after sh -c";
-  }
-  return {error, is_missing ? kExitNotFound : kExitCannotRun};
+  return {fmt::format("'{}' is neither an option of {} nor a command", word, subcommand),
+          nearest ? fmt::format("did you mean {}?", *nearest)
+                  : fmt::format("see warplens {} --help", subcommand)};
 }
 
 std::optional<Unrunnable> check_runnable(const std::string& program) {
@@ -110,6 +105,42 @@ std::optional<Unrunnable> check_runnable(const std::string& program) {
   if (failure == 0) return std::nullopt;
   errno = failure;
   return unrunnable(program);
+}
+
+}  // namespace
+
+Unrunnable unrunnable(const std::string& program) {
+  const bool is_missing = errno == ENOENT;
+  Error error = file_error("run", program);
+  std::error_code unknown;
+  if (is_missing && program.find('/') == program.npos && fs::exists(program, unknown)) {
+    error.hint = "write ./" + program + " for the file in this directory";
+  } else if (is_missing && program.find(' ') != program.npos) {
+    error.hint = "give the command as separate words, or a shell line after sh -c";
+  }
+  return {error, is_missing ? kExitNotFound : kExitCannotRun};
+}
+
+std::optional<Unrunnable> check_command(std::string_view subcommand, Words command) {
+  if (command.empty()) {
+    return Unrunnable{{fmt::format("no command to {}", subcommand),
+                       fmt::format("write: warplens {} [flags] -- COMMAND...", subcommand)},
+                      kExitUsage};
+  }
+  if (command[0].starts_with('-')) {
+    return Unrunnable{stray_option(subcommand, command[0]), kExitUsage};
+  }
+  return check_runnable(command[0]);
+}
+
+std::vector<std::string> files_named_by(Words command) {
+  std::vector<std::string> files(command.begin(), command.end());
+  for (const std::string_view folder : split_list(environment_value("PATH"), ':')) {
+    files.push_back(fs::path(folder) / command[0]);
+  }
+  std::error_code absent;
+  std::erase_if(files, [&](const std::string& file) { return !fs::is_regular_file(file, absent); });
+  return files;
 }
 
 std::optional<std::string> scrubbing_launcher(Words command) {

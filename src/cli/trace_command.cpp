@@ -3,11 +3,9 @@
 
 #include <algorithm>
 #include <cctype>
-#include <chrono>
-#include <cstdlib>
-#include <filesystem>
 
 #include "cli/commands.h"
+#include "cli/injection.h"
 #include "cli/trace_advice.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -15,109 +13,6 @@
 
 namespace warplens::cli {
 namespace {
-
-namespace fs = std::filesystem;
-
-constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
-
-bool is_assignment(const std::string& word) {
-  const size_t equals = word.find('=');
-  if (equals == word.npos || equals == 0 || std::isdigit(static_cast<unsigned char>(word[0]))) {
-    return false;
-  }
-  return std::all_of(word.begin(), word.begin() + static_cast<ptrdiff_t>(equals),
-                     [](unsigned char c) { return std::isalnum(c) || c == '_'; });
-}
-
-/// Sets a variable. If it is a setting's, the setting's other names must not outrank it.
-void export_variable(const std::string& name, const std::string& value) {
-  for (const trace::SettingSpec& spec : trace::setting_specs()) {
-    const std::vector<const char*> names = spec.variables();
-    if (std::ranges::find(names, name) == names.end()) continue;
-    for (const char* other : names) {
-      if (other == name && !value.empty()) break;
-      ::unsetenv(other);
-    }
-  }
-  ::setenv(name.c_str(), value.c_str(), 1);
-}
-
-/// Exports the flags and then the command's leading VAR=x words, which it removes. Returns the
-/// variables whose values are still the flags'.
-std::set<std::string> export_settings(const TraceOptions& options,
-                                      std::vector<std::string>& command) {
-  std::set<std::string> set_by_flag;
-  for (const auto& [variable, value] : options.settings) {
-    export_variable(variable, value);
-    set_by_flag.insert(variable);
-  }
-  while (!command.empty() && is_assignment(command[0])) {
-    const size_t equals = command[0].find('=');
-    export_variable(command[0].substr(0, equals), command[0].substr(equals + 1));
-    set_by_flag.erase(command[0].substr(0, equals));
-    command.erase(command.begin());
-  }
-  return set_by_flag;
-}
-
-/// The command may change directory before it first uses the GPU.
-void make_folders_absolute(trace::Settings& settings) {
-  for (const trace::SettingSpec& spec : trace::setting_specs()) {
-    const auto given = settings.given.find(spec.variable);
-    if (!spec.folder || given == settings.given.end() || (settings.*spec.folder).empty()) continue;
-    given->second = fs::absolute(given->second);
-    for (const char* variable : spec.variables()) {
-      if (!environment_value(variable).empty()) ::setenv(variable, given->second.c_str(), 1);
-    }
-  }
-}
-
-Result<fs::path> find_library(const std::string& chosen) {
-  if (chosen.empty() && !environment_value(kInjectionVariable).empty()) {
-    return Error{std::string(kInjectionVariable) + " is already set to " +
-                     std::string(environment_value(kInjectionVariable)),
-                 "the driver loads one such library: unset it, or name the library with --library"};
-  }
-  const fs::path library =
-      chosen.empty()
-          ? fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib/libwarplens.so"
-          : fs::absolute(chosen);
-  if (fs::is_regular_file(library)) return library;
-  return Error{"there is no library at " + library.native(),
-               "name libwarplens.so with --library, or run `make` to build it"};
-}
-
-Status prepare_output_dir(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) return Error{"cannot create " + folder.native() + ": " + error.message()};
-  if (::access(folder.c_str(), W_OK | X_OK) != 0) return file_error("write to", folder);
-  return {};
-}
-
-Status export_injection(const fs::path& library, const trace::Settings& settings) {
-  if (!settings.launches.nvtx_range.empty()) {
-    const std::string_view other = environment_value(trace::kNvtxInjectionVariable);
-    if (!other.empty() && other != library.native()) {
-      return Error{fmt::format("{} is already set to {}", trace::kNvtxInjectionVariable, other),
-                   "NVTX loads one such library: unset it to use --nvtx-range"};
-    }
-    ::setenv(trace::kNvtxInjectionVariable, library.c_str(), 1);
-  }
-  ::setenv(kInjectionVariable, library.c_str(), 1);
-  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
-  ::setenv(trace::kRunStartVariable, std::to_string(now.count()).c_str(), 1);
-  return {};
-}
-
-Status prepare(const TraceOptions& options, trace::Settings& settings) {
-  WL_TRY(trace::check_format_available(settings.writer.format));
-  WL_ASSIGN(const fs::path library, find_library(options.library));
-  WL_TRY(export_injection(library, settings));
-  WL_TRY(prepare_output_dir(settings.output_dir));
-  make_folders_absolute(settings);
-  return {};
-}
 
 std::string shell_word(const std::string& word) {
   const auto is_plain = [](unsigned char c) {
@@ -147,34 +42,24 @@ void print_banner(const trace::Settings& settings, const std::vector<std::string
             bytes_of(banner));
 }
 
-/// Replacing this process is what passes the command's status and signals through.
-int execute(std::vector<std::string>& command) {
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (std::string& word : command) argv.push_back(word.data());
-  argv.push_back(nullptr);
-  ::execvp(argv[0], argv.data());
-  const Unrunnable failure = unrunnable(command[0]);
-  return fail(failure.error, failure.status);
-}
-
 }  // namespace
 
 int run_trace(const TraceOptions& options) {
   std::vector<std::string> command = options.command;
-  auto settings = trace::settings_from_environment(export_settings(options, command));
+  std::set<std::string> set_by_flag = export_flags(options.settings);
+  for (const std::string& variable : export_assignments(command)) set_by_flag.erase(variable);
+  auto settings = trace::settings_from_environment(set_by_flag);
   if (!settings.ok()) return fail(settings.error(), kExitUsage);
-  if (command.empty()) {
-    return fail({"no command to trace", "write: warplens trace [flags] -- COMMAND..."}, kExitUsage);
+  if (const auto failure = check_command("trace", command)) {
+    return fail(failure->error, failure->status);
   }
-  if (command[0].starts_with('-')) return fail(stray_option(command[0]), kExitUsage);
-  if (const auto failure = check_runnable(command[0])) return fail(failure->error, failure->status);
-  if (const Status ready = prepare(options, *settings); !ready.ok()) return fail(ready.error());
+  const Status ready = export_injection(options.library, *settings);
+  if (!ready.ok()) return fail(ready.error());
 
   print_banner(*settings, command);
   for (const std::string& warning : settings->warnings) warn(warning);
   if (const auto warning = scrubbing_launcher(command)) warn(*warning);
-  return execute(command);
+  return execute(command);  // Which passes the command's status and signals through.
 }
 
 }  // namespace warplens::cli

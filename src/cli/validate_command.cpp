@@ -70,6 +70,9 @@ int run_validate(const ValidateOptions& options) {
   }
   const Verdict verdict = validate::validate(options.trace, syntax);
   if (!options.quiet) options.json ? print_json(verdict) : print_text(verdict, options.verbose);
+  if (!options.quiet && !verdict.incomplete.empty()) {
+    warn(options.trace + " is incomplete: " + verdict.incomplete);
+  }
   return verdict.valid() ? 0 : kExitFailure;
 }
 

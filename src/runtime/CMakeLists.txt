@@ -1,4 +1,5 @@
-warplens_library(runtime warplens_rewrite warplens_analysis deps::zstd deps::xxhash ${CMAKE_DL_LIBS})
+warplens_library(runtime warplens_rewrite warplens_race warplens_report deps::zstd deps::xxhash
+                 ${CMAKE_DL_LIBS})
 target_include_directories(warplens_runtime SYSTEM PUBLIC ${WARPLENS_CUDA_INCLUDE})
 
 # It lives in other people's processes: only its entry points exported, its own C++ library, and never unloaded.
@@ -10,7 +11,7 @@ target_link_options(warplens_injection PRIVATE -static-libstdc++ -static-libgcc
                     LINKER:-z,nodelete,-z,defs)
 set_target_properties(warplens_injection PROPERTIES OUTPUT_NAME warplens LINK_DEPENDS ${exports})
 
-warplens_tests(runtime warplens_trace_read)
+warplens_tests(runtime warplens_trace_read warplens_report_read)
 if(TARGET runtime_test)
   add_library(fake_cupti MODULE testing/cupti/fake_cupti.cpp)
   target_link_libraries(fake_cupti PRIVATE warplens_options)

@@ -22,6 +22,11 @@ bool is_small(const Image& image, const Rewriter& rewriter) {
   return summary->kernels.size() <= kSmallKernelCount && variable_bytes <= kSmallVariableBytes;
 }
 
+/// By the name of its section. A wrong answer only moves the rewriting to another moment.
+bool declares_shared(const Image& image, const std::string& kernel) {
+  return text_of(image.cubin()).find(".nv.shared." + kernel + '\0') != std::string_view::npos;
+}
+
 /// A bug in the rewriter costs one kernel's trace, and is recorded like any other reason.
 template <typename Step>
 auto or_error(Step step) -> decltype(step()) {
@@ -69,6 +74,7 @@ void CloneStore::prepare_neighbours(const Kernel& kernel, const KernelCatalog& c
   std::vector<std::shared_ptr<Entry>> selected;
   for (const cubin::KernelSummary& neighbour : image->summary(rewriter_)->kernels) {
     if (!catalog.matches_filter(neighbour.name)) continue;
+    if (catalog.checks_only_shared_memory() && !declares_shared(*image, neighbour.name)) continue;
     selected.push_back(entry_for(kernel, neighbour.name, ModuleRegistry::Match{image}));
   }
   std::vector<std::jthread> rewriters;

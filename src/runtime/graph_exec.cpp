@@ -50,7 +50,7 @@ std::optional<LaunchPlan> GraphExec::plan_node(const CUDA_KERNEL_NODE_PARAMS& pa
   const CUfunction handle = params.func ? params.func : reinterpret_cast<CUfunction>(params.kern);
   const Result<const Kernel*> kernel = tracer_.identify(context, handle);
   if (kernel.ok()) return tracer_.plan(**kernel, handle, config);
-  tracer_.log().warn_once("a graph node runs natively and unlogged: " + kernel.error().message());
+  tracer_.report_unseen("a graph node runs natively and unlogged: " + kernel.error().message());
   return std::nullopt;
 }
 
@@ -219,7 +219,7 @@ void GraphExec::end(const Replay& replay, CUresult status) {
     if (replay.begun) channel_->end(*replay.begun, status == CUDA_SUCCESS);
     const CUresult recorded = driver_.cuEventRecord(last_replay_, replay.stream);
     if (recorded != CUDA_SUCCESS && !is_device_fault(recorded)) {
-      tracer_.log().warn_once(
+      tracer_.report_unseen(
           "replays of a graph in different streams may mix their records: cuEventRecord gave " +
           driver_.error_name(recorded));
     }

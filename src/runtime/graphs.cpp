@@ -30,11 +30,11 @@ std::shared_ptr<GraphExec> Graphs::find(CUgraphExec handle) const {
 std::optional<GraphSurvey> Graphs::survey(CUgraph graph) {
   Result<GraphSurvey> surveyed = survey_graph(tracer_.driver(), bodies_, graph);
   if (!surveyed.ok()) {
-    tracer_.log().warn_once("a graph runs natively and unlogged: " + surveyed.error().message());
+    tracer_.report_unseen("a graph runs natively and unlogged: " + surveyed.error().message());
     return std::nullopt;
   }
   if (surveyed->has_hidden_bodies) {
-    tracer_.log().warn_once(
+    tracer_.report_unseen(
         "the body of a conditional graph node runs natively and unlogged: it was not seen being "
         "added");
   }
@@ -55,6 +55,9 @@ void Graphs::on_instantiate(ApiCall& call, const CUgraphExec* handle, CUgraph gr
   const RelaxedCapture relaxed(tracer_.driver());
   const std::optional<GraphSurvey> surveyed = survey(graph);
   const bool from_device = (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) != 0;
+  if (from_device && !tracer_.settings().results_dir.empty()) {
+    tracer_.report_unseen("a graph can be launched from the device, where its kernels run unseen");
+  }
   const auto exec = std::make_shared<GraphExec>(
       tracer_, surveyed.value_or(GraphSurvey{}),
       from_device ? "its graph can be launched from the device, where we would not see it" : "");

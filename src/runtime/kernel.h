@@ -25,9 +25,16 @@ struct Kernel {
   uint32_t static_shared_bytes = 0;
   bool matches_filter = false;
   Interest interest = Interest::kLogOnly;
+  /// Only shared memory is checked, and it has none of its own.
+  bool clean_without_dynamic_shared = false;
 
   auto operator<=>(const Kernel&) const = default;  // NOLINT(modernize-use-nullptr)
 };
+
+/// Whether the launch counts as checked just as it is.
+inline bool needs_no_probes(const Kernel& kernel, uint32_t dynamic_shared_bytes) {
+  return kernel.clean_without_dynamic_shared && dynamic_shared_bytes == 0;
+}
 
 struct LaunchConfig {
   Dim3 grid{1, 1, 1};

@@ -53,6 +53,8 @@ Result<Kernel> KernelCatalog::describe(CUcontext context, CUfunction handle) {
   kernel.static_shared_bytes = shared_bytes;
   kernel.matches_filter = settings_.selects_kernel(kernel.mangled, kernel.demangled);
   kernel.interest = interest_in(kernel.matches_filter, settings_);
+  kernel.clean_without_dynamic_shared =
+      kernel.matches_filter && shared_bytes == 0 && checks_only_shared_memory();
   return kernel;
 }
 
@@ -69,6 +71,10 @@ void KernelCatalog::forget_handles() {
   const std::lock_guard lock(mutex_);
   handles_.clear();
   recent_.clear();
+}
+
+bool KernelCatalog::checks_only_shared_memory() const {
+  return !settings_.results_dir.empty() && settings_.selection.shared_memory_only;
 }
 
 bool KernelCatalog::matches_filter(const std::string& mangled) const {

@@ -36,6 +36,7 @@ class KernelCatalog {
   void forget_handles();
 
   bool matches_filter(const std::string& mangled) const;
+  bool checks_only_shared_memory() const;
 
   void set_cache_config(CUfunction handle, CUfunc_cache config);
   void set_legacy_block(CUfunction handle, const Dim3& block);

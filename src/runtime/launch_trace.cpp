@@ -23,7 +23,9 @@ LaunchTrace::LaunchTrace(TraceOutput& output, std::filesystem::path path,
       path_(std::move(path)),
       sites_(std::move(sites)),
       launch_(std::move(launch)),
-      shape_{launch_.grid, launch_.block} {}
+      shape_{launch_.grid, launch_.block} {
+  if (output_.check) check_.emplace(*output_.check, sites_->kernel, launch_);
+}
 
 void LaunchTrace::create_file() {
   auto created = trace::TraceWriter::create(path_, sites_->kernel, launch_, output_.options);
@@ -36,6 +38,8 @@ void LaunchTrace::create_file() {
 
 LaunchTrace::Turn LaunchTrace::reserve(const trace::RecordBatch& batch) {
   if (batch.heads().empty()) return std::nullopt;
+  if (check_) check_->add(batch);  // Outside the lock, so that rings are checked in parallel.
+  if (path_.empty()) return std::nullopt;
   const std::lock_guard lock(mutex_);
   records_ += batch.heads().size();
   if (output_.histograms) count(batch);
@@ -113,6 +117,8 @@ void LaunchTrace::write_spooled() {
 void LaunchTrace::finish(trace::Outcome outcome) {
   std::unique_lock lock(mutex_);
   turns_written_.wait(lock, [this] { return open_turns_ == 0; });
+  if (check_) check_->finish(loss_.empty() ? outcome : trace::Outcome{State::kIncomplete, loss_});
+  if (path_.empty()) return;
   if (route_ != Route::kFile) create_file();
   write_spooled();
   if (!loss_.empty()) outcome = {State::kIncomplete, loss_};

@@ -11,6 +11,7 @@
 
 #include "rewrite/site_table.h"
 #include "runtime/histogram_file.h"
+#include "runtime/launch_check.h"
 #include "runtime/log.h"
 #include "runtime/spool.h"
 #include "trace/writer.h"
@@ -23,6 +24,7 @@ struct TraceOutput {
   trace::WriterOptions options;
   Spool spool;
   bool histograms = false;
+  const CheckOutput* check = nullptr;  ///< Set under `warplens check`.
   /// How many more traces may stay open. The program needs most of the descriptors.
   std::atomic<int> open_allowance = default_open_allowance();
 
@@ -34,13 +36,15 @@ class LaunchTrace {
   /// None when the batch needs no write().
   using Turn = std::optional<trace::TraceWriter::Ticket>;
 
+  /// With an empty `path`, the records only go to the checker.
   LaunchTrace(TraceOutput& output, std::filesystem::path path,
               std::shared_ptr<const rewrite::SiteTable> sites, trace::LaunchInfo launch);
 
   const rewrite::SiteTable& sites() const { return *sites_; }
   const rewrite::LaunchShape& shape() const { return shape_; }
 
-  /// Fixes the batch's place in the trace. Write a turn before taking another, of any trace.
+  /// Checks the batch and fixes its place in the trace. Write a turn before taking another, of any
+  /// trace.
   Turn reserve(const trace::RecordBatch& batch);
   void write(const Turn& turn, const trace::RecordBatch& batch);
 
@@ -66,6 +70,7 @@ class LaunchTrace {
   const std::shared_ptr<const rewrite::SiteTable> sites_;
   const trace::LaunchInfo launch_;
   const rewrite::LaunchShape shape_;
+  std::optional<LaunchCheck> check_;
 
   std::mutex mutex_;
   std::condition_variable turns_written_;

@@ -64,7 +64,7 @@ void conclude(Tracer& tracer, const SelectedLaunch& selected, CUresult status) {
   }
 }
 
-/// Logs the launch. Returns null unless it is chosen.
+/// Logs the launch. Returns null unless it is to have a trace.
 std::shared_ptr<SelectedLaunch> select(Tracer& tracer, const Kernel& kernel, CUfunction handle,
                                        const LaunchConfig& config, CUstream stream, bool chosen) {
   if (!chosen) {
@@ -74,13 +74,14 @@ std::shared_ptr<SelectedLaunch> select(Tracer& tracer, const Kernel& kernel, CUf
   LaunchPlan plan = tracer.plan(kernel, handle, config);
   LaunchCall call{stream};
   auto trace = tracer.start(plan, call, true);
+  if (!trace) return nullptr;
   return std::make_shared<SelectedLaunch>(SelectedLaunch{std::move(plan), std::move(trace)});
 }
 
 void report_if_launched(Tracer& tracer, ApiCall& call, const Error& error) {
   call.on_return = [&tracer, error](CUresult status) {
     if (status != CUDA_SUCCESS) return;
-    tracer.log().warn_once("a kernel ran natively and unlogged: " + error.message());
+    tracer.report_unseen("a kernel ran natively and unlogged: " + error.message());
   };
 }
 
@@ -88,9 +89,10 @@ void report_if_launched(Tracer& tracer, ApiCall& call, const Error& error) {
 void handle_interesting(Tracer& tracer, ApiCall& call, Launch& launch, const Kernel* known) {
   const bool known_is_chosen = known && tracer.choose(*known);
   // Most launches of a long job are passed over, so they make no driver call.
-  if (known && known->interest == Interest::kTrace && !known_is_chosen &&
+  if (known && known->interest == Interest::kTrace &&
+      (!known_is_chosen || needs_no_probes(*known, launch.config.dynamic_shared_bytes)) &&
       tracer.settings().kernel_events == trace::KernelEvents::kOff) {
-    return tracer.announce(*known, launch.config, launch.stream);
+    return tracer.announce(*known, launch.config, launch.stream, known_is_chosen);
   }
   const CUstream stream = call.explicit_stream(launch.stream);
   const RelaxedCapture relaxed(tracer.driver());
@@ -114,7 +116,7 @@ void handle(Tracer& tracer, ApiCall& call, Launch launch) {
   if (tracer.is_capturing(call.explicit_stream(launch.stream))) return;
   const Kernel* kernel = tracer.catalog().known(call.context, launch.function);
   if (kernel && kernel->interest == Interest::kLogOnly) {
-    tracer.announce(*kernel, launch.config, launch.stream);
+    tracer.announce(*kernel, launch.config, launch.stream, false);
   } else {
     handle_interesting(tracer, call, launch, kernel);
   }
@@ -150,6 +152,9 @@ void run_legacy(Tracer& tracer, ApiCall& call, CUfunction function, int width, i
   const LaunchConfig config{
       .grid = {static_cast<uint32_t>(width), static_cast<uint32_t>(height), 1},
       .block = tracer.catalog().hints(function).legacy_block};
+  if (tracer.catalog().checks_only_shared_memory()) {
+    tracer.report_unseen("cuLaunch and cuLaunchGrid do not tell a launch's shared memory");
+  }
   run_natively(tracer, call, std::array{UntraceableLaunch{function, config, stream}},
                "it was launched through cuLaunch or cuLaunchGrid, which take no argument list");
 }

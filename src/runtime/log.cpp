@@ -83,10 +83,12 @@ Result<std::unique_ptr<Log>> Log::open(const fs::path& folder, const trace::Sett
   return std::make_unique<Log>(std::move(main), std::move(events), settings);
 }
 
-Log::Log(FileDescriptor main, FileDescriptor events, const trace::Settings& settings)
+Log::Log(FileDescriptor main, FileDescriptor events, const trace::Settings& settings,
+         OnLaunches on_launches)
     : main_(std::move(main)),
       events_(std::move(events)),
       event_lines_(settings.kernel_events),
+      on_launches_(std::move(on_launches)),
       verbose_(settings.verbose > 0),
       mirror_(mirror_descriptor(settings.mirror)),
       mirrors_all_(settings.mirror != trace::Mirror::kAuto),
@@ -151,6 +153,7 @@ void Log::flush() {
 }
 
 void Log::write_launches() {
+  if (on_launches_) contain_exceptions([this] { on_launches_(writing_); });
   write_lines(main_.get(), writing_, text_, append_log_line);
   write_lines(events_.get(), writing_, text_, std::bind_front(&EventLines::append, &event_lines_));
   write_lines(mirror_, writing_, text_, [this](std::string& text, const LaunchLine& line) {

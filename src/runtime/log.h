@@ -5,10 +5,12 @@
 #include <condition_variable>
 #include <exception>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
+#include <span>
 #include <string_view>
 #include <thread>
 #include <vector>
@@ -22,21 +24,28 @@ namespace warplens::runtime {
 /// Prints "warplens: TEXT" on stderr. For when there is no log, or no memory.
 void print_message(std::string_view text, std::string_view more = {}) noexcept;
 
-/// Runs `body`. Whatever it throws is reported and never reaches the traced program.
+/// Runs `body`. Whatever it throws is reported and never reaches the traced program. Returns
+/// whether it ran to its end.
 template <typename Body>
-void contain_exceptions(Body&& body) noexcept {
+bool contain_exceptions(Body&& body) noexcept {
   try {
     body();
+    return true;
   } catch (const std::exception& error) {
     print_message("internal error: ", error.what());
+    return false;
   }
 }
 
 class Log {
  public:
+  /// Sees every launch once, soon after it was queued, from one thread at a time.
+  using OnLaunches = std::function<void(std::span<const LaunchLine>)>;
+
   static Result<std::unique_ptr<Log>> open(const std::filesystem::path& folder,
                                            const trace::Settings& settings);
-  Log(FileDescriptor main, FileDescriptor events, const trace::Settings& settings);
+  Log(FileDescriptor main, FileDescriptor events, const trace::Settings& settings,
+      OnLaunches on_launches = nullptr);
   ~Log();
 
   /// For the main log; for stderr too when verbose.
@@ -81,6 +90,7 @@ class Log {
   std::string text_;
   std::set<std::string> warned_;
   EventLines event_lines_;
+  const OnLaunches on_launches_;
 
   const bool verbose_;
   const int mirror_;  ///< A descriptor, or -1.

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 
+#include "runtime/run_check.h"
 #include "support/text.h"
 
 namespace warplens::runtime {
@@ -57,13 +58,21 @@ void note_settings(Log& log, const trace::Settings& settings) {
   }
 }
 
+/// A checked process leaves no log; its launches are only counted.
+Result<std::unique_ptr<Log>> open_log(const OutputFolder& folder, const Environment& environment) {
+  if (!environment.check) return Log::open(folder.path(), environment.settings);
+  return std::make_unique<Log>(FileDescriptor(), FileDescriptor(), environment.settings,
+                               std::bind_front(count_unprobed, std::cref(*environment.check)));
+}
+
 }  // namespace
 
 Result<std::unique_ptr<Runtime>> Runtime::create(Environment environment, EnableCallback enable) {
   std::filesystem::path output_dir = environment.settings.output_dir;
   if (const std::string rank = OutputFolder::rank_folder(); !rank.empty()) output_dir /= rank;
+  WL_ASSIGN(environment.check, open_check_output(environment.settings, environment.make_detector));
   WL_ASSIGN(auto folder, OutputFolder::open(output_dir));
-  WL_ASSIGN(auto log, Log::open(folder->path(), environment.settings));
+  WL_ASSIGN(auto log, open_log(*folder, environment));
   note_settings(*log, environment.settings);
   return std::make_unique<Runtime>(std::move(environment), std::move(folder), std::move(log),
                                    std::move(enable));
@@ -110,6 +119,14 @@ void Runtime::pace_function_lookups(CUpti_CallbackId id) {
   }
 }
 
+/// A handler that stopped half-way may have let a launch through.
+template <typename Body>
+void Runtime::contain(Body body) noexcept {
+  if (contain_exceptions(body) || tracer_.settings().results_dir.empty()) return;
+  contain_exceptions(
+      [this] { tracer_.report_unseen("an internal error may have hidden a launch"); });
+}
+
 void Runtime::dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                        const void* data) noexcept {
   const auto* call = domain == CUPTI_CB_DOMAIN_DRIVER_API && id < routes_.size()
@@ -117,7 +134,7 @@ void Runtime::dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id,
                          : nullptr;
   const bool is_own_call = inside_runtime;
   const Inside inside;
-  contain_exceptions([&] {
+  contain([&] {
     if (!call) return on_other_domain(domain, id, data);
     if (is_own_call) return;
     if (call->callbackSite == CUPTI_API_ENTER) return on_entry(routes_[id], *call);
@@ -152,7 +169,7 @@ void Runtime::on_entry(const Route& route, const CUpti_CallbackData& data) {
   if (!route.on_entry) return;
   ApiCall call{const_cast<void*>(data.functionParams), data.context, route.per_thread_default};
   // A handler that throws half-way still has things to undo.
-  contain_exceptions([&] { route.on_entry(call); });
+  contain([&] { route.on_entry(call); });
   *data.correlationData = 0;
   if (!call.on_return) return;
   *data.correlationData = reinterpret_cast<uintptr_t>(new OnReturn(std::move(call.on_return)));

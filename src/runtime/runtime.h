@@ -41,6 +41,8 @@ class Runtime {
   void enable_synchronizing_calls();
   void pace_function_lookups(CUpti_CallbackId id);
 
+  template <typename Body>
+  void contain(Body body) noexcept;
   void dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) noexcept;
   void on_other_domain(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
   void on_resource(CUpti_CallbackId id, const CUpti_ResourceData& data);

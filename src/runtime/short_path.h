@@ -28,7 +28,10 @@ inline bool try_short_path(Tracer& tracer, CUpti_CallbackId id, const CUpti_Call
   *call.correlationData = 0;
   const auto announce = [&](CUfunction handle, const auto& shape) {
     const auto [kernel, is_log_only] = tracer.catalog().recent().find(call.context, handle);
-    return is_log_only && tracer.try_announce(*kernel, config_of(shape), shape.hStream);
+    if (is_log_only) return tracer.try_announce(*kernel, config_of(shape), shape.hStream, false);
+    return kernel && needs_no_probes(*kernel, shape.sharedMemBytes) &&
+           tracer.chooser().chooses_all() &&
+           tracer.try_announce(*kernel, config_of(shape), shape.hStream, true);
   };
   if (!is_extended) {
     const auto& params = *static_cast<const cuLaunchKernel_params*>(call.functionParams);

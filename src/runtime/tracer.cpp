@@ -32,7 +32,8 @@ Tracer::Tracer(Environment environment, std::unique_ptr<OutputFolder> folder,
     : environment_(std::move(environment)),
       folder_(std::move(folder)),
       log_(std::move(log)),
-      output_{*log_, settings().writer, Spool(folder_->path()), settings().histogram},
+      output_{*log_, settings().writer, Spool(folder_->path()), settings().histogram,
+              environment_.check.get()},
       modules_(driver(), *environment_.rewriter),
       catalog_(driver(), settings(), modules_),
       clones_(driver(), *environment_.rewriter, modules_, settings().modes,
@@ -58,7 +59,7 @@ Result<const Kernel*> Tracer::identify(CUcontext context, CUfunction handle) {
 
 LaunchPlan Tracer::plan(const Kernel& kernel, CUfunction handle, const LaunchConfig& config) {
   LaunchPlan plan{.kernel = &kernel, .config = config};
-  if (kernel.interest == Interest::kLogOnly) return plan;
+  if (kernel.interest == Interest::kLogOnly || plan.is_clean_as_it_is()) return plan;
   const CurrentContext current(driver(), kernel.context);
   plan.preparation = clones_.prepare(kernel);
   if (plan.is_selected()) {
@@ -133,8 +134,22 @@ bool Tracer::choose(const Kernel& kernel) {
   return kernel.interest == Interest::kTrace && chooser_.choose();
 }
 
-void Tracer::announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream) {
-  log_->launch({&kernel, config, stream});
+void Tracer::announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream,
+                      bool chosen) {
+  log_->launch({.kernel = &kernel, .config = config, .stream = stream, .traced = chosen});
+  count_first_unprobed(chosen);
+}
+
+/// The log's thread counts such launches, but the verdict depends on whether there was one at all,
+/// and the program may be gone before that thread wakes.
+void Tracer::count_first_unprobed(bool chosen) {
+  std::atomic<bool>& counted = counted_unprobed_[chosen ? 1 : 0];
+  if (environment_.check && !counted && !counted.exchange(true)) log_->flush();
+}
+
+void Tracer::report_unseen(const std::string& what) {
+  log_->warn_once(what);
+  if (environment_.check) environment_.check->journal->add(analysis::Unchecked{"", what});
 }
 
 void Tracer::pass_over(const Kernel& kernel, const LaunchConfig& config, CUstream stream) {
@@ -164,17 +179,22 @@ std::shared_ptr<LaunchTrace> Tracer::start(const LaunchPlan& plan, LaunchCall& c
       log_->launch({plan.kernel, plan.config, call.stream,
                     plan.preparation ? plan.preparation->checksum : std::nullopt, call.is_graph,
                     chosen, call.kept_stack.value_or(StackIndex::kNone)});
-  if (!chosen) return nullptr;
+  if (!chosen || plan.is_clean_as_it_is()) {
+    count_first_unprobed(chosen);
+    return nullptr;
+  }
 
   const auto& sites = plan.preparation->sites;
   trace::LaunchInfo info = plan.info;
   info.grid_launch_id = id;
   info.cpu_callstack = stack_of(call).frames;
   info.cpu_callstack_source = stack_of(call).source;
-  return std::make_shared<LaunchTrace>(
-      output_,
-      folder_->next_trace(sites->kernel->checksum, plan.kernel->mangled, settings().writer.format),
-      sites, std::move(info));
+  std::filesystem::path path;
+  if (settings().writes_traces()) {
+    path = folder_->next_trace(sites->kernel->checksum, plan.kernel->mangled,
+                               settings().writer.format);
+  }
+  return std::make_shared<LaunchTrace>(output_, std::move(path), sites, std::move(info));
 }
 
 void Tracer::finish_as_native(LaunchTrace& trace, const Kernel& kernel, const std::string& reason) {

@@ -19,11 +19,12 @@ namespace warplens::runtime {
 struct LaunchPlan {
   const Kernel* kernel = nullptr;
   LaunchConfig config;
-  std::shared_ptr<const Preparation> preparation;  ///< Null for Interest::kLogOnly.
+  std::shared_ptr<const Preparation> preparation;  ///< Null when the kernel is only logged.
   trace::LaunchInfo info;                          ///< All but the launch id.
   std::string native_reason;                       ///< Why a selected kernel runs without probes.
 
-  bool is_selected() const { return kernel->interest == Interest::kTrace; }
+  bool is_clean_as_it_is() const { return needs_no_probes(*kernel, config.dynamic_shared_bytes); }
+  bool is_selected() const { return kernel->interest == Interest::kTrace && !is_clean_as_it_is(); }
   bool has_probes() const { return is_selected() && native_reason.empty(); }
   const Clone& clone() const { return *preparation->clone; }
 };
@@ -42,6 +43,8 @@ struct Environment {
   std::unique_ptr<Rewriter> rewriter;
   trace::Settings settings;
   ExitPatience exit_patience;
+  MakeDetector make_detector = make_race_detector;
+  std::unique_ptr<CheckOutput> check;  ///< Runtime::create opens it, under `warplens check`.
 };
 
 class Tracer {
@@ -67,12 +70,14 @@ class Tracer {
   /// Whether this launch is to be traced. Ask once for each.
   bool choose(const Kernel& kernel);
 
-  /// Only queues the launch's log line.
-  void announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream);
+  /// Only queues the launch's log line. One that is `chosen` must need no probes.
+  void announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream, bool chosen);
   /// The same, if that needs neither the driver nor a lock.
-  bool try_announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream) {
+  bool try_announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream,
+                    bool chosen) {
     return !has_captured_.load(std::memory_order_relaxed) &&
-           log_->try_launch({&kernel, config, stream});
+           log_->try_launch(
+               {.kernel = &kernel, .config = config, .stream = stream, .traced = chosen});
   }
 
   /// Logs a launch that is not traced, with all that its event needs.
@@ -82,6 +87,9 @@ class Tracer {
   /// record or is finished.
   std::shared_ptr<LaunchTrace> start(const LaunchPlan& plan, LaunchCall& call, bool chosen);
   void finish_as_native(LaunchTrace& trace, const Kernel& kernel, const std::string& reason);
+
+  /// Warns once that kernels ran unseen, which `warplens check` must not take for clean.
+  void report_unseen(const std::string& what);
 
   Result<std::shared_ptr<Channel>> channel(CUcontext context);
 
@@ -104,6 +112,7 @@ class Tracer {
  private:
   const CallStack& stack_of(LaunchCall& call) const;
   trace::LaunchInfo describe(const Kernel& kernel, const LaunchConfig& config) const;
+  void count_first_unprobed(bool chosen);
   void dump_cubin(LaunchPlan& plan);
   Status check_traceable(const LaunchPlan& plan, CUfunction handle);
   void report_on(const LaunchPlan& plan);
@@ -120,6 +129,7 @@ class Tracer {
   CloneStore clones_;
 
   LaunchChooser chooser_;
+  std::array<std::atomic<bool>, 2> counted_unprobed_{};  ///< Skipped, and chosen.
   std::mutex creation_mutex_;  ///< Held across driver calls, unlike channels_mutex_.
   std::function<void()> on_first_channel_;
   bool exiting_ = false;

@@ -51,6 +51,8 @@ void warn_of_combination(Settings& settings) {
           "mem_value_trace is taken before each instruction, when a load has no value yet");
   warn_if(settings.histogram && !selection.categories.empty(),
           "instruction categories leave out the clock reads, so there will be no histogram");
+  warn_if(selection.shared_memory_only && !modes.has(Mode::kRace),
+          "--memory narrows only the mode race");
   warn_if(modes.empty() && !settings.launches.is_every_launch(),
           "launches are chosen, but with no --instrument none is traced");
   warn_if(delays.max_ns != 0 || delays.mode != DelayMode::kRandom || !delays.patterns.empty() ||
@@ -63,6 +65,7 @@ void warn_of_combination(Settings& settings) {
 
 std::string_view SettingSpec::long_flag() const {
   const auto spellings = split_list(flags, ',');
+  if (spellings.empty()) return variable;
   return spellings[spellings[0].starts_with("--") ? 0 : 1];
 }
 

@@ -1,4 +1,5 @@
-// The settings that the runtime and `warplens trace` share. One table defines them all.
+// The settings that the runtime, `warplens trace` and `warplens check` share. One table defines
+// them all.
 #pragma once
 
 #include <cstdint>
@@ -72,15 +73,24 @@ struct Settings {
   Mirror mirror = Mirror::kOff;
   DelaySettings delays;
 
+  std::filesystem::path results_dir;  ///< Set when launches are to be checked.
+  std::filesystem::path saved_traces_dir;
+  uint64_t memory_limit_mb = 0;  ///< 0 for the default.
+
   std::map<std::string, std::string> given;  ///< The values that were set, by our variable.
   std::vector<std::string> warnings;
+
+  bool writes_traces() const { return results_dir.empty() || !saved_traces_dir.empty(); }
 
   /// By the filters and the regular expression together.
   bool selects_kernel(const std::string& mangled, const std::string& demangled) const;
 };
 
+/// How `warplens check` takes a setting. It inherits only those that cannot change its findings.
+enum class UnderCheck : uint8_t { kNever, kFlag, kFlagOrVariable, kOwnFlag };
+
 struct SettingSpec {
-  const char* flags;       ///< Comma-separated spellings.
+  const char* flags;       ///< Comma-separated spellings; empty if there is only the variable.
   const char* value_name;  ///< Null for a switch: `--flag` sets 1 and `--no-flag` sets 0.
   const char* variable;
   const char* peer_variable;  ///< CUTracer's name, read when `variable` is unset; may be null.
@@ -90,6 +100,10 @@ struct SettingSpec {
   std::filesystem::path Settings::*folder = nullptr;  ///< Set for a setting that names a folder.
   const char* old_variable = nullptr;                 ///< Read when both others are unset.
   const char* starts_group = nullptr;  ///< The heading of this setting and those that follow.
+  UnderCheck under_check = UnderCheck::kNever;
+
+  bool is_flag_of_trace() const { return *flags != '\0' && under_check != UnderCheck::kOwnFlag; }
+  bool is_flag_of_check() const { return under_check != UnderCheck::kNever; }
 
   /// The first spelling with two dashes.
   std::string_view long_flag() const;
@@ -119,6 +133,8 @@ std::string settings_page();
 
 /// When `trace` started its command, in epoch nanoseconds. Files written since belong to this run.
 inline constexpr const char* kRunStartVariable = "WARPLENS_RUN_START_NS";
+
+inline constexpr const char* kResultsVariable = "WARPLENS_RESULTS_DIR";
 
 /// NVTX loads the library that this names.
 inline constexpr const char* kNvtxInjectionVariable = "NVTX_INJECTION64_PATH";

@@ -44,6 +44,7 @@ constexpr Word<DelayMode> kDelayModes[] = {{"random", DelayMode::kRandom},
                                            {"fixed", DelayMode::kFixed},
                                            {"cluster", DelayMode::kCluster},
                                            {"cluster_fixed", DelayMode::kClusterFixed}};
+constexpr Word<bool> kOnlyShared[] = {{"shared", true}, {"all", false}};
 constexpr Word<Compat> kReleases[] = {{"0.3.0", Compat::kRelease030},
                                       {"current", Compat::kCurrent}};
 
@@ -143,6 +144,28 @@ Status check_timeout(std::string_view value, std::string_view kind, Settings& se
   return {};
 }
 
+/// Whatever else is set, a checked process records races and leaves only what was asked for.
+Status set_results_dir(std::string_view value, Settings& settings) {
+  settings.results_dir = value;
+  settings.output_dir = settings.saved_traces_dir.empty() ? value : settings.saved_traces_dir;
+  settings.modes = {Mode::kRace};
+  settings.mode_order = {Mode::kRace};
+  settings.histogram = settings.dump_cubin = false;
+  settings.kernel_events = KernelEvents::kOff;
+  settings.cpu_callstack = StackMode::kOff;
+  settings.mirror = Mirror::kOff;
+  return {};
+}
+
+constexpr SettingSpec checked(SettingSpec spec, UnderCheck how = UnderCheck::kFlag) {
+  spec.under_check = how;
+  return spec;
+}
+
+constexpr SettingSpec inherited(SettingSpec spec) {
+  return checked(spec, UnderCheck::kFlagOrVariable);
+}
+
 constexpr SettingSpec group(const char* heading, SettingSpec first) {
   first.starts_group = heading;
   return first;
@@ -153,8 +176,8 @@ constexpr SettingSpec group(const char* heading, SettingSpec first) {
 constexpr SettingSpec kSpecs[] = {
     group("What to record",
           {"-i,--instrument", "MODES", "WARPLENS_INSTRUMENT", "CUTRACER_INSTRUMENT", "none",
-           "Comma list of opcode_only, reg_trace, mem_addr_trace, mem_value_trace and tma_trace; "
-           "with none, launches are only logged",
+           "Comma list of opcode_only, reg_trace, mem_addr_trace, mem_value_trace, tma_trace and "
+           "race; with none, launches are only logged",
            set_modes}),
     {"-a,--analysis", "LIST", "WARPLENS_ANALYSIS", "CUTRACER_ANALYSIS", "none",
      "proton_instr_histogram adds opcode_only, and counts the instructions between clock reads",
@@ -177,32 +200,33 @@ constexpr SettingSpec kSpecs[] = {
      "Linear ids of the CTAs that write records, such as 0-3,17; up to 32 ranges",
      WL_PARSED(selection.ctas, parse_cta_ranges(value))},
 
-    group("Which launches",
-          {"-k,--kernel-filters", "LIST", "WARPLENS_KERNEL_FILTERS", "KERNEL_FILTERS", "all",
-           "Comma list of substrings of the mangled or demangled kernel name; spaces count",
-           set_filters}),
-    {"--kernel-regex", "REGEX", "WARPLENS_KERNEL_REGEX", nullptr, "none",
-     "Either name must also match this, as in grep -E", set_regex},
-    {"--nvtx-range", "NAME", "WARPLENS_NVTX_RANGE", nullptr, "none",
-     "Trace only while an NVTX range of this name is open, in any thread",
-     WL_SETTER(settings.launches.nvtx_range = value)},
-    {"--profiler-api", nullptr, "WARPLENS_PROFILER_API", nullptr, "off",
-     "Trace only between cudaProfilerStart and cudaProfilerStop",
-     WL_PARSED(launches.profiler_api, parse_switch(value))},
-    {"--launch-skip", "N", "WARPLENS_SKIP", nullptr, "0",
-     "Pass over this many of the launches that would be traced",
-     WL_NUMBER(launches.skip, 0, INT64_MAX)},
-    {"--launch-count", "N", "WARPLENS_COUNT", nullptr, "0", "Then trace this many; 0 for all",
-     WL_NUMBER(launches.count, 0, INT64_MAX)},
+    group(
+        "Which launches",
+        checked({"-k,--kernel-filters", "LIST", "WARPLENS_KERNEL_FILTERS", "KERNEL_FILTERS", "all",
+                 "Comma list of substrings of the mangled or demangled kernel name; spaces count",
+                 set_filters})),
+    checked({"--kernel-regex", "REGEX", "WARPLENS_KERNEL_REGEX", nullptr, "none",
+             "Either name must also match this, as in grep -E", set_regex}),
+    checked({"--nvtx-range", "NAME", "WARPLENS_NVTX_RANGE", nullptr, "none",
+             "Trace only while an NVTX range of this name is open, in any thread",
+             WL_SETTER(settings.launches.nvtx_range = value)}),
+    checked({"--profiler-api", nullptr, "WARPLENS_PROFILER_API", nullptr, "off",
+             "Trace only between cudaProfilerStart and cudaProfilerStop",
+             WL_PARSED(launches.profiler_api, parse_switch(value))}),
+    checked({"--launch-skip", "N", "WARPLENS_SKIP", nullptr, "0",
+             "Pass over this many of the launches that would be traced",
+             WL_NUMBER(launches.skip, 0, INT64_MAX)}),
+    checked({"--launch-count", "N", "WARPLENS_COUNT", nullptr, "0",
+             "Then trace this many; 0 for all", WL_NUMBER(launches.count, 0, INT64_MAX)}),
 
     group("Output", {"-o,--output-dir,--trace-output-dir", "DIR", "WARPLENS_OUTPUT_DIR",
                      "CUTRACER_OUTPUT_DIR", "the current directory",
                      "Where all output goes; created if missing",
                      WL_SETTER(settings.output_dir = value), &Settings::output_dir}),
-    {"--trace-format", "FORMAT", "WARPLENS_TRACE_FORMAT", "CUTRACER_TRACE_FORMAT", "ndjson",
-     "ndjson or 2, zstd or 1, text or 0, clp or 3, or wlt",
-     WL_PARSED(writer.format, parse_word("format", value, kFormats)), nullptr,
-     "TRACE_FORMAT_NDJSON"},
+    checked({"--trace-format", "FORMAT", "WARPLENS_TRACE_FORMAT", "CUTRACER_TRACE_FORMAT", "ndjson",
+             "ndjson or 2, zstd or 1, text or 0, clp or 3, or wlt",
+             WL_PARSED(writer.format, parse_word("format", value, kFormats)), nullptr,
+             "TRACE_FORMAT_NDJSON"}),
     {"--zstd-level", "N", "WARPLENS_ZSTD_LEVEL", "CUTRACER_ZSTD_LEVEL", "2",
      "Compression level of zstd and wlt, 1 to 22", WL_NUMBER(writer.zstd_level, 1, 22)},
     {"--compat", "RELEASE", "WARPLENS_COMPAT", nullptr, "current",
@@ -226,20 +250,39 @@ constexpr SettingSpec kSpecs[] = {
     {"-v,--verbose", "N", "WARPLENS_VERBOSE", "TOOL_VERBOSE", "0", "Detail of the log, 0 to 2",
      WL_NUMBER(verbose, 0, 2)},
 
-    group("Resources", {"--cache-dir", "DIR", "WARPLENS_CACHE_DIR", nullptr,
-                        "$XDG_CACHE_HOME/warplens or ~/.cache/warplens",
-                        "Where work on kernels is kept between runs, or off",
-                        WL_SETTER(settings.cache_dir = value == "off" ? std::string_view() : value),
-                        &Settings::cache_dir}),
-    {"--threads", "N", "WARPLENS_THREADS", nullptr, "0",
-     "Threads that drain and write records, up to 256; 0 for one on each processor, up to 32",
-     WL_NUMBER(threads, 0, 256)},
-    {"--channel-bytes", "N", "WARPLENS_CHANNEL_BYTES", nullptr, "0",
-     "Size of the buffer between GPU and host, up to 16 GiB; 0 for 32 MiB",
-     WL_NUMBER(channel_bytes, 0, uint64_t{16} << 30)},
-    {"--channel-records", "N", "WARPLENS_CHANNEL_RECORDS", "CUTRACER_CHANNEL_RECORDS", "0",
-     "Enlarges that buffer to hold this many records of 2 KiB; delivery is prompt at any size",
-     WL_NUMBER(channel_records, 0, 1 << 23)},
+    group("Races", checked({"--memory", "KIND", "WARPLENS_MEMORY", nullptr, "all",
+                            "all, or shared to leave global memory out of the mode race",
+                            WL_PARSED(selection.shared_memory_only,
+                                      parse_word("memory", value, kOnlyShared))})),
+    checked({"--memory-limit-mb", "N", "WARPLENS_MEMORY_LIMIT_MB", nullptr, "8192",
+             "Only for check: MiB that one launch may use to remember global accesses",
+             WL_NUMBER(memory_limit_mb, 1, UINT32_MAX)},
+            UnderCheck::kOwnFlag),
+    checked({"--save-traces", "DIR", "WARPLENS_SAVE_TRACES", nullptr, "none",
+             "Only for check: also write each launch's trace here, as wlt by default",
+             WL_SETTER(settings.saved_traces_dir = value), &Settings::saved_traces_dir},
+            UnderCheck::kOwnFlag),
+    {"", "DIR", kResultsVariable, nullptr, "none",
+     "Set by check: launches are checked, and each process keeps its results here",
+     set_results_dir},
+
+    group("Resources",
+          inherited({"--cache-dir", "DIR", "WARPLENS_CACHE_DIR", nullptr,
+                     "$XDG_CACHE_HOME/warplens or ~/.cache/warplens",
+                     "Where work on kernels is kept between runs, or off",
+                     WL_SETTER(settings.cache_dir = value == "off" ? std::string_view() : value),
+                     &Settings::cache_dir})),
+    inherited(
+        {"--threads", "N", "WARPLENS_THREADS", nullptr, "0",
+         "Threads that drain and write records, up to 256; 0 for one on each processor, up to 32",
+         WL_NUMBER(threads, 0, 256)}),
+    inherited({"--channel-bytes", "N", "WARPLENS_CHANNEL_BYTES", nullptr, "0",
+               "Size of the buffer between GPU and host, up to 16 GiB; 0 for 32 MiB",
+               WL_NUMBER(channel_bytes, 0, uint64_t{16} << 30)}),
+    inherited(
+        {"--channel-records", "N", "WARPLENS_CHANNEL_RECORDS", "CUTRACER_CHANNEL_RECORDS", "0",
+         "Enlarges that buffer to hold this many records of 2 KiB; delivery is prompt at any size",
+         WL_NUMBER(channel_records, 0, 1 << 23)}),
 
     group("Delays and hangs", {"--delay-ns", "N", "WARPLENS_DELAY_NS", "CUTRACER_DELAY_NS", "0",
                                "Not supported yet: the fixed or longest delay",

@@ -23,6 +23,9 @@ Delays and hang detection are not supported yet. Their settings are checked. `ra
 two delay paths are errors, since a race test without its delays would seem to pass. The others, and
 `deadlock_detection`, which still adds `reg_trace`, give a warning.
 
+`warplens check` takes the flags under "Which launches", "Races" and "Resources", and `--trace-format`.
+Of the variables it inherits only those under "Resources", and warns of any other that is set.
+
 [The runtime](runtime.md) explains the choice of launches, call stacks and the log.
 )";
 
@@ -51,9 +54,10 @@ std::string settings_page() {
     const std::string ending = spec.value_name
                                    ? fmt::format(" {}", spec.value_name)
                                    : fmt::format("`, `--no-{}", spec.long_flag().substr(2));
-    page +=
-        fmt::format("| `{}{}` | `{}` | {} | {} |\n", fmt::join(split_list(spec.flags, ','), "`, `"),
-                    ending, fmt::join(spec.variables(), "`, `"), spec.default_text, spec.help);
+    const std::string flags =
+        fmt::format("`{}{}`", fmt::join(split_list(spec.flags, ','), "`, `"), ending);
+    page += fmt::format("| {} | `{}` | {} | {} |\n", *spec.flags ? flags : "none",
+                        fmt::join(spec.variables(), "`, `"), spec.default_text, spec.help);
   }
   return page;
 }

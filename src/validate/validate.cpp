@@ -40,6 +40,20 @@ Status check_lines(trace::TraceLines& lines, std::optional<Syntax> syntax, Conte
   return {};
 }
 
+/// A wlt file says so at its end, which its lines do not show.
+Result<std::string> why_incomplete(const std::filesystem::path& path) {
+  WL_ASSIGN(const auto reader, trace::TraceReader::open(path));
+  trace::RecordBatch batch;
+  for (bool more = true; more;) {
+    WL_ASSIGN(more, reader->next(batch));
+  }
+  const trace::Outcome& outcome = reader->outcome();
+  if (outcome.state == trace::Outcome::State::kNative) {
+    return "the kernel ran without probes: " + outcome.reason;
+  }
+  return outcome.state == trace::Outcome::State::kIncomplete ? outcome.reason : "";
+}
+
 }  // namespace
 
 std::optional<Syntax> syntax_by_name(const std::filesystem::path& path) {
@@ -62,6 +76,9 @@ Verdict validate(const std::filesystem::path& path, std::optional<Syntax> syntax
   std::error_code not_a_file;
   verdict.bytes = std::filesystem::file_size(path, not_a_file);
   if (not_a_file) verdict.bytes = lines.ok() ? (*lines)->input().offset() : 0;
+  if (verdict.valid() && verdict.format == trace::Format::kWlt && !not_a_file) {
+    if (const auto reason = why_incomplete(path); reason.ok()) verdict.incomplete = *reason;
+  }
   return verdict;
 }
 

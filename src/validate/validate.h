@@ -25,6 +25,7 @@ struct Verdict {
   uint64_t bytes = 0;
   std::string first_type;  ///< Of the first data record.
   std::vector<std::string> errors;
+  std::string incomplete;  ///< Why a valid wlt file lacks records, by its own account.
 };
 
 /// Without a `syntax`, the first line tells it. `contents` may be null.

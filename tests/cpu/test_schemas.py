@@ -16,6 +16,7 @@ SCHEMAS = {
     for path in sorted((ROOT / "schemas").glob("*.schema.json"))
 }
 COMMON = SCHEMAS.pop("common")
+FINDINGS = SCHEMAS.pop("findings")  # test_findings_schema.py guards it.
 REGISTRY = Registry().with_resource("common.schema.json", Resource.from_contents(COMMON))
 
 

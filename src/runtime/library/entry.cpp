@@ -3,6 +3,7 @@
 
 #include "runtime/injection.h"
 #include "runtime/nvtx.h"
+#include "runtime/run_check.h"
 #include "support/cuda_tools.h"
 
 namespace warplens::runtime {
@@ -26,10 +27,13 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   using namespace warplens::runtime;
   static std::atomic_flag called;  // The driver calls again when a debugger attaches.
   if (called.test_and_set()) return 1;
-  contain_exceptions([] {
+  const bool returned = contain_exceptions([] {
     const warplens::Status started = start();
-    if (!started.ok()) print_message("nothing will be traced: ", started.error().message());
+    if (started.ok()) return;
+    print_message("nothing will be traced: ", started.error().message());
+    report_failed_start(started.error().message());
   });
+  if (!returned) contain_exceptions([] { report_failed_start("an internal error"); });
   return 1;
 }
 

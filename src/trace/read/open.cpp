@@ -18,6 +18,21 @@ namespace fs = std::filesystem;
 constexpr std::string_view kZstdMagic = "\x28\xb5\x2f\xfd";
 constexpr std::string_view kZstdSkippableMagic = "\x50\x2a\x4d\x18";  ///< pzstd starts with one.
 constexpr std::string_view kClpMagic = "\xfd\x2f\xc5\x30";
+constexpr std::string_view kGzipMagic = "\x1f\x8b";
+constexpr std::string_view kElfMagic = "\177ELF";
+
+/// Files that are given by mistake, and would otherwise be called invalid JSON.
+Status refuse_lookalikes(const fs::path& path, std::string_view start) {
+  if (start.starts_with(kGzipMagic)) {
+    return Error{path.native() + " is compressed with gzip",
+                 "unpack it with gunzip, or pipe zcat into warplens and name the trace -"};
+  }
+  if (start.starts_with(kElfMagic)) {
+    return Error{path.native() + " is a cubin or a program, not a trace",
+                 "warplens sass reads cubins, and warplens trace runs programs"};
+  }
+  return {};
+}
 
 /// `start` is shorter than a magic number when the file was cut inside it.
 Format detect_format(std::string_view start) {
@@ -65,6 +80,7 @@ Result<OpenedInput> open_input(const fs::path& path) {
   if (path.extension() == ".clp") return unpack_clp(path);
   WL_ASSIGN(Input input, Input::open(path, path));
   WL_ASSIGN(const std::string_view start, input.peek(kZstdMagic.size()));
+  WL_TRY(refuse_lookalikes(path, start));
   const Format format = detect_format(start.substr(0, kZstdMagic.size()));
   if (format == Format::kClp) return unpack_clp(path);
   return OpenedInput{std::move(input), format};

@@ -1,0 +1,106 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "cli/child.h"
+#include "cli/commands.h"
+#include "cli/injection.h"
+#include "cli/reporter.h"
+#include "cli/trace_advice.h"
+#include "report/read/journals.h"
+#include "support/files.h"
+#include "support/text.h"
+
+namespace warplens::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+class ResultsFolder {
+ public:
+  ResultsFolder() = default;
+  ResultsFolder(const ResultsFolder&) = delete;
+  ~ResultsFolder() {
+    std::error_code ignored;
+    if (!path_.empty()) fs::remove_all(path_, ignored);
+  }
+
+  Status create() {
+    const std::string_view chosen = environment_value("TMPDIR");
+    const fs::path parent = fs::absolute(chosen.empty() ? "/tmp" : chosen);
+    std::string name = parent / "warplens-check-XXXXXX";
+    if (::mkdtemp(name.data()) == nullptr) {
+      return Error{file_error("create a folder in", parent).what, "set TMPDIR to a writable one"};
+    }
+    path_ = name;
+    return report::prepare_journals(path_);
+  }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+/// A filter left over from `trace` would otherwise hide races.
+void drop_inherited_settings() {
+  for (const trace::SettingSpec& spec : trace::setting_specs()) {
+    if (spec.under_check == trace::UnderCheck::kFlagOrVariable) continue;
+    for (const char* variable : spec.variables()) {
+      if (environment_value(variable).empty()) continue;
+      const bool has_flag = spec.is_flag_of_check();
+      warn(fmt::format("check ignores {}{}{}", variable, has_flag ? "; use " : "",
+                       has_flag ? spec.long_flag() : ""));
+      ::unsetenv(variable);
+    }
+  }
+}
+
+Result<trace::Settings> export_settings(const CheckOptions& options, const fs::path& results) {
+  drop_inherited_settings();
+  std::map<std::string, std::string> flags = options.run.settings;
+  flags.try_emplace("WARPLENS_TRACE_FORMAT", "wlt");
+  flags[trace::kResultsVariable] = results;
+  return trace::settings_from_environment(export_flags(flags));
+}
+
+void note_if_idle(report::Collector& collector) {
+  const report::Report so_far = collector.report();
+  if (so_far.launches > 0) return;
+  if (!so_far.skipped.empty()) {
+    collector.add(
+        report::Unchecked{"", "no launch was checked: see whether the filters match any"});
+  } else if (so_far.unchecked.empty()) {
+    collector.add(report::Unchecked{"", "the command launched no kernel that warplens could see"});
+  }
+}
+
+Result<int> check(const CheckOptions& options) {
+  std::vector<std::string> command = options.run.command;
+  export_assignments(command);
+  if (const auto failure = check_command("check", command)) return failure->error;
+  ResultsFolder results;
+  WL_TRY(results.create());
+  WL_ASSIGN(trace::Settings settings, export_settings(options, results.path()));
+  WL_ASSIGN(Reporter reporter, Reporter::open(options.report, files_named_by(command)));
+  WL_TRY(export_injection(options.run.library, settings));
+  for (const std::string& warning : settings.warnings) warn(warning);
+  if (const auto warning = scrubbing_launcher(command)) warn(*warning);
+
+  WL_ASSIGN(const ChildEnd end, run_child(command));
+  report::Collector& collector = reporter.collector();
+  report::read_journals(results.path(), collector);
+  note_if_idle(collector);
+  if (end.interrupted) collector.add(report::Unchecked{"", "a signal interrupted the run"});
+  return reporter.deliver(end.status, STDERR_FILENO);
+}
+
+}  // namespace
+
+int run_check(const CheckOptions& options) {
+  return status_of([&] { return check(options); });
+}
+
+}  // namespace warplens::cli

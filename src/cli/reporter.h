@@ -1,0 +1,31 @@
+// What `check` and `analyze data-race` share: the options of a report, and its delivery.
+#pragma once
+
+#include <functional>
+
+#include "cli/commands.h"
+#include "report/collector.h"
+#include "report/suppressions.h"
+
+namespace warplens::cli {
+
+class Reporter {
+ public:
+  /// Reads the files that the options name and tries the output, so that a mistake shows at once.
+  static Result<Reporter> open(const ReportOptions& options, std::vector<std::string> inputs);
+
+  report::Collector& collector() { return collector_; }
+
+  /// Returns the exit status. Text with no file to go to goes to `text_stream`.
+  Result<int> deliver(std::optional<int> command_status, int text_stream) const;
+
+ private:
+  ReportOptions options_;
+  std::vector<report::Suppression> suppressions_;
+  report::Collector collector_;
+};
+
+/// Any failure becomes status 2, since 1 would mean findings.
+int status_of(const std::function<Result<int>()>& command);
+
+}  // namespace warplens::cli

@@ -1,0 +1,3 @@
+warplens_library(report warplens_analysis)
+warplens_tests(report warplens_report_read)
+add_subdirectory(read)

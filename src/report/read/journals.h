@@ -1,0 +1,17 @@
+// The folder in which the processes of one `warplens check` keep their journals.
+#pragma once
+
+#include <filesystem>
+
+#include "report/collector.h"
+#include "support/result.h"
+
+namespace warplens::report {
+
+/// Readies an empty folder.
+Status prepare_journals(const std::filesystem::path& folder);
+
+/// Whatever cannot be read is added as unchecked.
+void read_journals(const std::filesystem::path& folder, Collector& collector);
+
+}  // namespace warplens::report

@@ -1,0 +1,13 @@
+// Reads the JSON that json.h writes.
+#pragma once
+
+#include "report/report.h"
+#include "support/result.h"
+
+namespace warplens::report {
+
+/// Needs only `unchecked`, and `findings` with their kind, severity, kernel, message and locations.
+/// Unknown keys are passed over.
+Result<Report> parse_report(std::string_view json);
+
+}  // namespace warplens::report

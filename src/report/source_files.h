@@ -1,0 +1,20 @@
+// The text of source lines, from whichever files exist on this machine.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "analysis/finding.h"
+
+namespace warplens::report {
+
+class SourceFiles {
+ public:
+  /// Without its indentation, and cut if it is very long. Empty when it cannot be read.
+  std::string line(const analysis::SourceFrame& frame);
+
+ private:
+  std::map<std::pair<std::string, uint32_t>, std::string> lines_;
+};
+
+}  // namespace warplens::report

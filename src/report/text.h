@@ -1,0 +1,15 @@
+// A report for people.
+#pragma once
+
+#include "report/report.h"
+
+namespace warplens::report {
+
+/// Quotes the source files that exist. Findings of severity `info` are only counted, unless
+/// `verbose`.
+std::string report_text(const Report& report, bool verbose);
+
+/// The last line of that text.
+std::string verdict_line(const Report& report);
+
+}  // namespace warplens::report
