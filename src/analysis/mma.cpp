@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "analysis/mma_warp.h"
+
 namespace warplens::analysis {
 namespace {
 
@@ -57,7 +59,8 @@ MmaAnalysis::SiteRole MmaAnalysis::role_of(const trace::Site& site) const {
   if (site.mode != Mode::kRegTrace && site.mode != Mode::kOpcodeOnly) return {};
   const std::string_view sass = site_sass(*header_.kernel, site);
   const auto has = [&](std::string_view text) { return sass.find(text) != std::string_view::npos; };
-  return {MmaInstruction::parse(sass), has("UTCBAR") || (has("GMMA") && has("gsb0"))};
+  return {MmaInstruction::parse(sass), has("UTCBAR") || (has("GMMA") && has("gsb0")),
+          parse_warp_mma(sass)};
 }
 
 void MmaAnalysis::add(const trace::RecordBatch& batch, std::span<const trace::Site> sites) {
@@ -69,14 +72,16 @@ void MmaAnalysis::add(const trace::RecordBatch& batch, std::span<const trace::Si
     end += site.payload_words();
     // A trace of both modes has each execution twice.
     if (site.mode == Mode::kOpcodeOnly && has_registers_) continue;
-    if (role.mma) {
+    if (role.mma || role.warp_mma) {
       if (site.mode == Mode::kRegTrace && !std::exchange(has_registers_, true)) {
         uses_.clear();
         by_form_.clear();
         total_ops_ = unlisted_ops_ = 0;
         lacks_registers_ = false;
       }
-      add_execution(site, head, role.mma->decode({site.uregs, end - site.uniform_words()}));
+      add_execution(site, head,
+                    role.mma ? role.mma->decode({site.uregs, end - site.uniform_words()})
+                             : MmaExecution{*role.warp_mma});
     }
     if (role.commits) {
       for (MmaUse& use : uses_) use.tiles.commit(head.warp);
@@ -112,8 +117,7 @@ std::vector<std::string> MmaAnalysis::notes() const {
       "record with `warplens trace -i reg_trace --instr-categories mma`";
   if (total_ops_ == 0) {
     notes.push_back(fmt::format(
-        "the trace has no record of a *GMMA or UTC*MMA instruction; if the kernel has one, {}",
-        kAdvice));
+        "the trace has no record of an MMA instruction; if the kernel has one, {}", kAdvice));
   } else if (lacks_registers_) {
     notes.push_back(fmt::format(
         "the trace lacks the implied uniform registers that hold the descriptors; {}", kAdvice));

@@ -70,6 +70,7 @@ class MmaAnalysis {
   struct SiteRole {
     std::optional<MmaInstruction> mma;
     bool commits = false;
+    std::optional<MmaForm> warp_mma;
   };
 
   SiteRole role_of(const trace::Site& site) const;

@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "analysis/mma_warp.h"
 #include "kernels/cubins.h"
 #include "sass/semantics.h"
 #include "support/text.h"
@@ -184,6 +185,43 @@ TEST(MmaAnalysis, InfersTheTileFromWhatWarpgroupsShare) {
   EXPECT_TRUE((tile_of(run_gemm({0, 512}, {1024, 1024})) == CtaTile{128, 128, 64}));
   EXPECT_TRUE((tile_of(run_gemm({0, 0}, {1024, 2048})) == CtaTile{64, 256, 64}));
   EXPECT_TRUE((tile_of(run_gemm({0, 512}, {1024, 2048})) == CtaTile{64, 128, 64}));
+}
+
+TEST(WarpMma, ReadsWhatNvdisasmPrints) {
+  for (const auto& [mnemonic, expected] :
+       std::initializer_list<std::pair<std::string, const char*>>{
+           {"HMMA.16816.F32", "16x8x16 f16 f16 f32"},
+           {"HMMA.1688.F16", "16x8x8 f16 f16 f16"},
+           {"HMMA.1684.F32.TF32", "16x8x4 tf32 tf32 f32"},
+           {"IMMA.8816.S8.U8", "8x8x16 s8 u8 s32"},
+           {"IMMA.16864.S4.U4", "16x8x64 s4 u4 s32"},
+           {"BMMA.168256.AND.POPC", "16x8x256 b1 b1 s32"},
+           {"QMMA.16832.F32.E4M3.E5M2", "16x8x32 e4m3 e5m2 f32"},
+           {"DMMA.884", "8x8x4 f64 f64 f64"},
+           {"DMMA.16x8x4", "16x8x4 f64 f64 f64"}}) {
+    EXPECT_EQ(summary(parse_warp_mma(mnemonic + " R8, R12, R16, R8 ;").value()), expected);
+  }
+  EXPECT_TRUE(parse_warp_mma("HMMA.SP.16832.F32 R8, R12, R16, R8, R12, 0x0 ;").value().sparse);
+  const MmaForm scaled =
+      parse_warp_mma("OMMA.SF.16864.F32.E2M1.E2M1.UE4M3.4X R8, R12, R16, R8, R18, R19, URZ ;")
+          .value();
+  EXPECT_EQ(std::tie(scaled.b.type, scaled.scale_type, scaled.scale_block),
+            std::tuple("e2m1", "ue4m3", 16U));
+  EXPECT_FALSE(parse_warp_mma("HGMMA.64x8x8.F32.TF32 R24, gdesc[UR4], R24 ;"));
+  EXPECT_FALSE(parse_warp_mma("HFMA2.MMA R0, -RZ, RZ, 0, 0 ;"));
+}
+
+TEST(MmaAnalysis, CountsWarpLevelMmasFromOpcodesAlone) {
+  const auto kernel = std::make_shared<trace::KernelInfo>(
+      trace::KernelInfo{.instructions = {{.sass = "@P0 HMMA.16816.F32.BF16 R8, R12, R16, R8 ;"}}});
+  trace::RecordBatch batch;
+  for (uint32_t warp = 0; warp < 3; ++warp) batch.add({.warp = warp}, 0);
+  MmaAnalysis analysis({kernel});
+  analysis.add(batch, std::vector<trace::Site>(1));
+  EXPECT_EQ(analysis.total_ops(), 3U);
+  EXPECT_EQ(summary(analysis.uses().at(0).form), "16x8x16 bf16 bf16 f32");
+  EXPECT_FALSE(tile_of(analysis));
+  EXPECT_THAT(analysis.notes(), ElementsAre());
 }
 
 TEST(MmaAnalysis, CountsAnExecutionOnce) {
