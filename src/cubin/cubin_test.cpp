@@ -194,11 +194,11 @@ size_t expect_chains_of_nvdisasm(const Bytes& cubin) {
 
 TEST(LineTable, InlineChainsAgreeWithNvdisasm) {
   const std::string path = WARPLENS_BUILD_DIR "/tests/inline_chains.cubin";
+  const std::string source = WARPLENS_SOURCE_DIR "/tests/corpus/slot_released_early.cu";
   for (const char* flag : {"-O3", "-rdc=true", "-G"}) {
-    const ProcessOutput nvcc =
-        must(run_tool({WARPLENS_NVCC, "-w", "-cubin", "-std=c++17",
-                       "-gencode=arch=compute_90a,code=sm_90a", "-lineinfo", flag, "-o", path,
-                       WARPLENS_SOURCE_DIR "/tests/corpus/slot_released_early.cu"}));
+    const ProcessOutput nvcc = must(
+        run_tool({WARPLENS_NVCC, "-w", "-cubin", "-std=c++17",
+                  "-gencode=arch=compute_90a,code=sm_90a", "-lineinfo", flag, "-o", path, source}));
     ASSERT_EQ(nvcc.status, 0) << nvcc.err;
     const size_t longest = expect_chains_of_nvdisasm(must(read_file(path, kMaxCubinBytes)));
     // A debug build's line table has no inlined calls.
