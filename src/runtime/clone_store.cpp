@@ -1,5 +1,6 @@
 #include "runtime/clone_store.h"
 
+#include "cubin/elf_file.h"
 #include "runtime/threads.h"
 
 namespace warplens::runtime {
@@ -22,9 +23,11 @@ bool is_small(const Image& image, const Rewriter& rewriter) {
   return summary->kernels.size() <= kSmallKernelCount && variable_bytes <= kSmallVariableBytes;
 }
 
-/// By the name of its section. A wrong answer only moves the rewriting to another moment.
-bool declares_shared(const Image& image, const std::string& kernel) {
-  return text_of(image.cubin()).find(".nv.shared." + kernel + '\0') != std::string_view::npos;
+/// In a module that declares dynamic shared memory, any kernel may have this section. A wrong
+/// answer only moves the rewriting to another moment.
+bool may_use_shared(const Image& image, const std::string& kernel) {
+  const auto elf = cubin::ElfFile::parse(image.cubin());
+  return elf.ok() && elf->find_section(".nv.shared." + kernel).has_value();
 }
 
 /// A bug in the rewriter costs one kernel's trace, and is recorded like any other reason.
@@ -74,7 +77,7 @@ void CloneStore::prepare_neighbours(const Kernel& kernel, const KernelCatalog& c
   std::vector<std::shared_ptr<Entry>> selected;
   for (const cubin::KernelSummary& neighbour : image->summary(rewriter_)->kernels) {
     if (!catalog.matches_filter(neighbour.name)) continue;
-    if (catalog.checks_only_shared_memory() && !declares_shared(*image, neighbour.name)) continue;
+    if (catalog.checks_only_shared_memory() && !may_use_shared(*image, neighbour.name)) continue;
     selected.push_back(entry_for(kernel, neighbour.name, ModuleRegistry::Match{image}));
   }
   std::vector<std::jthread> rewriters;
