@@ -23,13 +23,19 @@ struct CopiedWord {
   bool operator==(const CopiedWord&) const = default;
 };
 
-using LaneValue = std::variant<sass::Reg, Stashed, CopiedWord>;
+/// A lane's predicates, one bit each.
+struct Predicates {
+  bool operator==(const Predicates&) const = default;
+};
+
+using LaneValue = std::variant<sass::Reg, Stashed, CopiedWord, Predicates>;
 
 struct Capture {
   uint32_t site = 0;  ///< Index in SiteTable::probes.
   sass::Predicate guard;
+  sass::Predicate succeeded;  ///< Must hold as well. A result of the instruction.
   std::vector<LaneValue> lanes;
-  std::vector<sass::UniformReg> uniform;
+  std::vector<sass::UniformReg> uniform;  ///< Also the numbers of trace/race_values.h.
   /// The pair that holds the address of a tensor map, which is read as the instruction sees it.
   std::optional<sass::UniformReg> tensor_map;
 

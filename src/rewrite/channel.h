@@ -13,7 +13,8 @@
 // refreshes `limit` for the others. It writes the payload, fences at system scope, and writes the
 // header in a single store. The host waits for a non-zero first header word, copies the record,
 // zeroes it, and only then advances `consumed`. A CTA always uses ring (linear id & ring_mask), so
-// each warp's records stay in order.
+// each warp's records stay in order. In mode `race` the id is its cluster's, so a whole cluster's
+// records are in one order.
 #pragma once
 
 #include <cstddef>
@@ -33,6 +34,16 @@ struct ControlParameter {
   uint32_t unused = 0;
 };
 
+/// A probe cannot divide: a CTA's cluster along an axis is (2 * its index * reciprocal) >> 32.
+struct ClusterAxis {
+  uint32_t reciprocal;
+  uint32_t clusters;
+
+  static constexpr ClusterAxis of(uint32_t ctas, uint32_t ctas_in_cluster) {
+    return {((1U << 31) + ctas_in_cluster - 1) / ctas_in_cluster, ctas / ctas_in_cluster};
+  }
+};
+
 /// Belongs to one launch or graph node. The host writes it in stream order before the launch.
 struct alignas(64) ControlBlock {
   DeviceAddress states;  ///< RingState[ring_mask + 1].
@@ -45,7 +56,9 @@ struct alignas(64) ControlBlock {
   uint32_t grid_y;
   uint32_t block_x;
   uint32_t block_y;
-  uint32_t started;  ///< The host writes 0; the kernel writes non-zero as it starts.
+  uint32_t started;   ///< The host writes 0; the kernel writes non-zero as it starts.
+  uint64_t sequence;  ///< Counts the records that need an order across rings.
+  ClusterAxis axes[3];
 };
 
 /// Starts as {ring_bytes, 0}. One to a memory sector, so that rings do not contend.
@@ -80,7 +93,7 @@ constexpr uint32_t pack_site_and_size(uint32_t site, uint32_t bytes) {
   return site | bytes / kRecordAlignment << kSiteBits;
 }
 
-static_assert(sizeof(ControlParameter) == 16 && sizeof(ControlBlock) == 64);
+static_assert(sizeof(ControlParameter) == 16 && sizeof(ControlBlock) == 128);
 static_assert(sizeof(RingState) == 32 && sizeof(RecordHeader) == 16);
 static_assert(kMaxRecordBytes / kRecordAlignment < 1U << (32 - kSiteBits));
 

@@ -66,12 +66,14 @@ class Patcher {
     if (is_entry) emit_entry(out_, context_);
     for (const InstructionProbes& probes : unit.probes) {
       if (probes.before) emit_record(out_, context_, *probes.before);
-      if (probes.after && probes.after->needs_stash()) emit_stash(out_, context_, *probes.after);
+      if (probes.before_leaving_loop) emit_record(out_, context_, *probes.before_leaving_loop);
+      if (const Capture* stash = probes.stash()) emit_stash(out_, context_, *stash);
     }
     for (const Instruction& instruction : unit.instructions) move(instruction);
     if (aligns_stack) emit_stack_alignment(out_);
     for (const InstructionProbes& probes : unit.probes) {
       if (probes.after) emit_record(out_, context_, *probes.after);
+      if (probes.after_success) emit_record(out_, context_, *probes.after_success);
     }
     out_.jump(unit.end());
     return {};
@@ -90,8 +92,7 @@ class Patcher {
   Status check_stash(const Unit& unit) const {
     size_t users = 0;
     for (size_t i = 0; i < unit.probes.size(); ++i) {
-      const std::optional<Capture>& after = unit.probes[i].after;
-      if (!after || !after->needs_stash()) continue;
+      if (unit.probes[i].stash() == nullptr) continue;
       const bool moves_stack =
           context_.scratch.borrowed &&
           sass::loaded_registers(unit.instructions[i]).test(number(sass::kStackPointer));

@@ -18,6 +18,7 @@ struct ProbeContext {
   /// Set in device functions, which a kernel with no control block may come to call.
   std::optional<uint32_t> required_key;
   std::vector<trace::CtaRange> ctas;  ///< Those that write records; empty for all.
+  bool ring_by_cluster = false;
 };
 
 struct RegisterPair {

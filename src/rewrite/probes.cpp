@@ -1,5 +1,9 @@
 #include "rewrite/probes.h"
 
+#include <algorithm>
+
+#include "trace/race_values.h"
+
 namespace warplens::rewrite {
 namespace {
 
@@ -12,7 +16,8 @@ using sass::Reg;
 using sass::SpecialReg;
 using sass::Width;
 
-constexpr unsigned kStashedPredicates = Scratch::kStashWords - 1;
+constexpr unsigned kStashedSequence = Scratch::kStashWords - 1;
+constexpr unsigned kStashedPredicates = kStashedSequence - 1;
 
 // About 40 microseconds, so that thousands of waiting warps leave the bus to those that write.
 constexpr uint32_t kBackoffRounds = 2048;
@@ -23,8 +28,9 @@ class RecordProbe {
   RecordProbe(Assembler& out, const ProbeContext& context, const Capture& capture)
       : capture_(capture),
         ctas_(context.ctas),
+        ring_by_cluster_(context.ring_by_cluster),
         bytes_(static_cast<int32_t>(capture.record_bytes())),
-        p_(out, context, {capture.guard, capture.copy_enabled}),
+        p_(out, context, {capture.guard, capture.copy_enabled, capture.succeeded}),
         x_(p_.x),
         y_(p_.y),
         z_(p_.z),
@@ -34,12 +40,16 @@ class RecordProbe {
 
   void emit() {
     select_lanes();
-    find_cta();
+    if (!ring_by_cluster_ || !ctas_.empty()) find_cta();
     if (!ctas_.empty()) skip_other_ctas();
+    if (std::ranges::count(capture_.uniform, sass::UniformReg{trace::kSequenceValue}) > 0)
+      take_sequence_number();
+    if (ring_by_cluster_) find_cluster();
     reserve();
     wait_for_room();
     find_record();
     write_payload();
+    if (ring_by_cluster_) find_cta();
     publish();
     p_.finish();
   }
@@ -47,15 +57,18 @@ class RecordProbe {
  private:
   void select_lanes() {
     active_ = capture_.guard;
+    // First, because a stashed guard comes back into the predicate that holds the result.
+    if (!capture_.succeeded.always()) p_.emit(Encoder::both(test_, sass::kPT, capture_.succeeded));
     if (capture_.guard_is_stashed) {
       const Reg before = p_.read_stash(kStashedPredicates, x_.low);
       p_.emit(Encoder::restore_predicates(before, 1U << active_.index));
     }
-    if (active_.uniform) {
+    if (active_.uniform || !capture_.succeeded.always()) {
       active_ = p_.take_predicate();
-      p_.emit(Encoder::both(active_, sass::kPT, capture_.guard));
+      p_.emit(
+          Encoder::both(active_, capture_.succeeded.always() ? sass::kPT : test_, capture_.guard));
     }
-    if (!capture_.guard.always()) {
+    if (!active_.always()) {
       p_.emit(Encoder::any(test_, active_));
       p_.leave_if(!test_);
     }
@@ -69,15 +82,41 @@ class RecordProbe {
     p_.emit(Encoder::highest_bit(lane, lane));
   }
 
-  /// Leaves the CTA's linear id in cta_, until publish().
+  /// Leaves the CTA's linear id in cta_. Uses x and y.
   void find_cta() {
-    p_.load_control_address(z_);
+    p_.load_control_address(y_);
     p_.emit(Encoder::read(cta_, SpecialReg::kCtaZ));
     p_.emit(Encoder::read(x_.low, SpecialReg::kCtaY));
     p_.emit(Encoder::read(x_.high, SpecialReg::kCtaX));
-    p_.load_control(y_.low, Width::k64, z_, offsetof(ControlBlock, grid_x));
+    p_.load_control(y_.low, Width::k64, y_, offsetof(ControlBlock, grid_x));
     p_.emit(Encoder::multiply_add(cta_, cta_, y_.high, x_.low));
     p_.emit(Encoder::multiply_add(cta_, cta_, y_.low, x_.high));
+  }
+
+  /// Leaves the cluster's linear id in cta_, where it chooses the ring.
+  void find_cluster() {
+    constexpr std::array kAxes{SpecialReg::kCtaX, SpecialReg::kCtaY, SpecialReg::kCtaZ};
+    p_.load_control_address(z_);
+    p_.emit(Encoder::move(cta_, kRZ));
+    for (size_t axis = kAxes.size(); axis-- > 0;) {
+      p_.load_control(y_.low, Width::k64, z_,
+                      offsetof(ControlBlock, axes) + axis * sizeof(ClusterAxis));
+      p_.emit(Encoder::read(x_.low, kAxes[axis]));
+      p_.emit(Encoder::add(x_.low, x_.low, 0, x_.low));
+      p_.emit(Encoder::index(x_.low, x_.low, y_.low, kRZ));
+      p_.emit(Encoder::multiply_add(cta_, cta_, y_.high, x_.high));
+    }
+  }
+
+  /// Before the reservation: whatever led to a lower number then lies earlier in this ring.
+  void take_sequence_number() {
+    p_.load_control_address(z_);
+    p_.emit(Encoder::move(x_.low, 1U));
+    p_.emit(Encoder::move(x_.high, kRZ));
+    p_.emit(Encoder::index(z_.low, x_.low, static_cast<int32_t>(offsetof(ControlBlock, sequence)),
+                           z_.low));
+    p_.emit(p_.encoder().fetch_add(x_.low, {z_.low}, x_.low).when(leader_));
+    p_.write_stash(kStashedSequence, x_.low);
   }
 
   void skip_other_ctas() {
@@ -193,8 +232,7 @@ class RecordProbe {
       offset += 16;
     }
     for (const sass::UniformReg reg : capture_.uniform) {
-      p_.emit(Encoder::move(x_.low, reg));
-      send({z_.low, offset}, x_.low, leader_);
+      send({z_.low, offset}, fetch(reg), leader_);
       offset += 4;
     }
   }
@@ -206,6 +244,25 @@ class RecordProbe {
   // Each fetch gives the register that holds a lane's value, and may use x.
   Reg fetch(Reg reg) { return p_.read_program(reg, x_.low); }
   Reg fetch(Stashed stashed) { return p_.read_stash(stashed.word, x_.low); }
+  Reg fetch(Predicates) { return p_.saved_predicates(); }
+  Reg fetch(sass::UniformReg reg) {
+    const sass::Arch& arch = p_.out().arch();
+    const uint8_t value = sass::number(reg);
+    const unsigned half = value % 2;
+    if (value == trace::kSequenceValue) return p_.read_stash(kStashedSequence, x_.low);
+    if (value - half == trace::kLocalWindowValue) {
+      p_.emit(Encoder::load_constant(x_.low, Width::k32, arch.local_window_offset + 4 * half));
+    } else if (value - half != trace::kSharedWindowValue) {
+      p_.emit(Encoder::move(x_.low, reg));
+    } else if (!arch.has_clusters()) {
+      p_.emit(
+          Encoder::load_constant(x_.low, Width::k32, sass::Arch::kSharedWindowOffset + 4 * half));
+    } else {
+      p_.emit(half == 0 ? Encoder::move(x_.low, kRZ)
+                        : Encoder::read(x_.low, SpecialReg::kSharedWindowHigh));
+    }
+    return x_.low;
+  }
   Reg fetch(CopiedWord copied) {
     const sass::MemoryOperand& source = capture_.copy_source;
     const Reg base = source.address.base.value_or(kRZ);
@@ -255,6 +312,7 @@ class RecordProbe {
 
   const Capture& capture_;
   const std::vector<trace::CtaRange>& ctas_;
+  bool ring_by_cluster_;
   int32_t bytes_;
   ProbeBuilder p_;
   RegisterPair x_;

@@ -8,8 +8,8 @@
 namespace warplens::rewrite {
 namespace {
 
-// An instruction has at most a probe before it and one after.
-static_assert(2 * kMaxInstructions <= size_t{1} << kSiteBits);
+// An instruction has at most two probes before it and two after.
+static_assert(4 * kMaxInstructions <= size_t{1} << kSiteBits);
 
 /// Differs between kernels and from the zeros that lie beyond a kernel's parameters.
 uint32_t key_of(uint64_t kernel_checksum) {
@@ -59,12 +59,13 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
   WL_TRY(claim_scratch(file, entry, scratch));
 
   SitePlanner planner(plan, arch, info.sites, result.sites.probes);
+  planner.study(code);
   uint32_t first_opcode_id = 0;
   for (const FunctionCode& function : code.functions) {
     const ProbeContext context{
         scratch, control.in_bank,
-        function.function.is_kernel ? std::nullopt : std::optional(result.key),
-        plan.selection.ctas};
+        function.function.is_kernel ? std::nullopt : std::optional(result.key), plan.selection.ctas,
+        plan.modes.has(trace::Mode::kRace) && arch.has_clusters()};
     const auto probes = plan_function(planner, function, first_opcode_id);
     WL_ASSIGN(PatchedCode patched, patch_function(function, probes, context, arch));
     WL_TRY(cubin::replace_code(file, function.function, std::move(patched.code), patched.moves,

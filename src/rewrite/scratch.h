@@ -8,8 +8,9 @@
 namespace warplens::rewrite {
 
 struct Scratch {
-  /// Words that carry a value from before an instruction to the probe after it.
-  static constexpr unsigned kStashWords = 3;
+  /// Words that outlast a probe's registers: three carry values from before an instruction to the
+  /// probe after it, and one a record's sequence number.
+  static constexpr unsigned kStashWords = 4;
   /// Stack that a probe uses below the stack pointer: its eight registers, then the stash.
   static constexpr int32_t kParkingBytes = 48;
 

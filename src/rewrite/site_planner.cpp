@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sass/tma.h"
+#include "trace/race_values.h"
 
 namespace warplens::rewrite {
 namespace {
@@ -139,6 +140,51 @@ class SitePlanner::Probe {
     add(site(Mode::kTmaTrace), {.tma = std::make_shared<TmaRecipe>(std::move(recipe))});
   }
 
+  /// For the instruction `opcode_id`, which in a spin loop is not this probe's own.
+  void add_ordering(uint32_t opcode_id, trace::Ipoint ipoint) {
+    const sass::Ordering& ordering = planner_.orderings_[opcode_id];
+    trace::Site record = site(Mode::kRace);
+    record.pc -= (record.opcode_id - opcode_id) * sass::kInstructionBytes;
+    record.opcode_id = opcode_id;
+    record.ipoint = ipoint;
+    RecordRecipe recipe;
+    const auto add_row = [&](uint8_t number, Slot slot) {
+      record.regs.push_back(number);
+      recipe.lanes.push_back(slot);
+    };
+    const auto add_word = [&](uint8_t number) {
+      record.uregs.push_back(number);
+      recipe.uniform.push_back(slot_of(capture_.uniform, sass::UniformReg{number}));
+    };
+
+    const sass::NamedRegisters inputs = sass::ordering_inputs(ordering, planner_.arch_);
+    for (const sass::Reg reg : inputs.lanes) add_row(number(reg), source_slot(reg));
+    for (const sass::UniformReg reg : inputs.uniform) add_word(number(reg));
+    if (!ordering.access.source_enabled.is_constant())
+      add_row(trace::kPredicatesValue, slot_of(capture_.lanes, LaneValue{Predicates{}}));
+    if (ipoint == trace::Ipoint::kBefore) {
+      for (const sass::Reg reg : sass::ordering_values(ordering))
+        add_row(number(reg), lane_slot(reg));
+    } else if (ordering.reads_signal()) {
+      for (unsigned word = 0; word < ordering.value_words(); ++word)
+        add_row(number(ordering.result + word), lane_slot(ordering.result + word));
+    }
+    if (ordering.access.space == sass::Space::kGeneric) {
+      for (const uint8_t window : {trace::kSharedWindowValue, trace::kLocalWindowValue}) {
+        add_word(window);
+        add_word(window + 1);
+      }
+    }
+    if (ordering.may_signal && ordering.access.space != sass::Space::kShared &&
+        !planner_.plan_.selection.shared_memory_only) {
+      add_word(trace::kSequenceValue);
+    }
+    add(std::move(record), std::move(recipe));
+  }
+
+  void require(sass::Predicate succeeded) { capture_.succeeded = succeeded; }
+  void replace_guard(sass::Predicate guard) { capture_.guard = guard; }
+
   std::optional<Capture> finish() {
     if (probe_.records.empty()) return std::nullopt;
     probe_.record_bytes = capture_.record_bytes();
@@ -212,6 +258,50 @@ class SitePlanner::Probe {
   ProbeSite probe_;
 };
 
+void SitePlanner::study(const KernelCode& code) {
+  if (!plan_.modes.has(Mode::kRace)) return;
+  std::vector<std::span<const sass::Instruction>> functions;
+  functions.reserve(code.functions.size());
+  for (const FunctionCode& function : code.functions) functions.emplace_back(function.instructions);
+  orderings_ = sass::ordering_of(functions, arch_).instructions;
+}
+
+bool SitePlanner::follows(const sass::Ordering& ordering) const {
+  if (ordering.role == sass::Role::kNone) return false;
+  return !plan_.selection.shared_memory_only || ordering.access.space != sass::Space::kGlobal ||
+         ordering.may_signal;
+}
+
+/// Releases are recorded before they execute and acquires after, so that no ring contradicts
+/// causality.
+void SitePlanner::plan_race(const sass::Instruction& instruction, uint32_t opcode_id, Probe& before,
+                            Probe& after, InstructionProbes& probes) {
+  using sass::Role;
+  using trace::Ipoint;
+  Probe leaving(*this, instruction, opcode_id, Ipoint::kBefore);
+  leaving.replace_guard(!instruction.guard);
+  for (uint32_t id = opcode_id - std::min(opcode_id, sass::kLongestSpinLoop); id < opcode_id;
+       ++id) {
+    if (orderings_[id].recorded_at == opcode_id) leaving.add_ordering(id, Ipoint::kAfter);
+  }
+  probes.before_leaving_loop = leaving.finish();
+
+  const sass::Ordering& ordering = orderings_[opcode_id];
+  if (!follows(ordering) || ordering.recorded_at || ordering.role == Role::kBulkCopy) return;
+  if (ordering.role == Role::kMbarrierWait) {
+    Probe success(*this, instruction, opcode_id, Ipoint::kAfter);
+    success.require(ordering.succeeded);
+    success.add_ordering(opcode_id, Ipoint::kAfter);
+    probes.after_success = success.finish();
+    return;
+  }
+  const bool is_wait = ordering.role == Role::kClusterWait || ordering.role == Role::kWaitGroups ||
+                       ordering.role == Role::kWaitMma ||
+                       (ordering.role == Role::kLoad && ordering.reads_signal());
+  if (!is_wait) before.add_ordering(opcode_id, Ipoint::kBefore);
+  if (is_wait || ordering.reads_signal()) after.add_ordering(opcode_id, Ipoint::kAfter);
+}
+
 InstructionProbes SitePlanner::plan(const sass::Instruction& instruction, uint32_t opcode_id) {
   if (instruction.guard.never() || !plan_.selection.has_instruction(opcode_id)) return {};
   Probe before(*this, instruction, opcode_id, trace::Ipoint::kBefore);
@@ -232,9 +322,16 @@ InstructionProbes SitePlanner::plan(const sass::Instruction& instruction, uint32
   if (wants(Mode::kMemValueTrace) && access && access->kind != sass::Access::kMbarrier) {
     probe_for(Mode::kMemValueTrace).add_values(*access);
   }
-  if (wants(Mode::kTmaTrace) && in_category && transfer)
+  if (wants(Mode::kRace) && transfer && follows(orderings_[opcode_id])) {
+    before.add_transfer(*transfer);
+  } else if (wants(Mode::kTmaTrace) && in_category && transfer) {
     probe_for(Mode::kTmaTrace).add_transfer(*transfer);
-  return {before.finish(), after.finish()};
+  }
+  InstructionProbes probes;
+  if (wants(Mode::kRace)) plan_race(instruction, opcode_id, before, after, probes);
+  probes.before = before.finish();
+  probes.after = after.finish();
+  return probes;
 }
 
 }  // namespace warplens::rewrite

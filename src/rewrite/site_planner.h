@@ -4,15 +4,28 @@
 #include <optional>
 
 #include "rewrite/capture.h"
+#include "rewrite/kernel_code.h"
 #include "rewrite/rewrite.h"
+#include "sass/ordering.h"
 
 namespace warplens::rewrite {
 
 struct InstructionProbes {
   std::optional<Capture> before;
   std::optional<Capture> after;
+  /// Mode `race` records a wait only for the lanes that get past it.
+  std::optional<Capture> before_leaving_loop;
+  std::optional<Capture> after_success;
 
-  bool empty() const { return !before && !after; }
+  bool empty() const { return !before && !after && !before_leaving_loop && !after_success; }
+
+  /// The capture that says what to stash. One that needs only the guard shares any stash.
+  const Capture* stash() const {
+    for (const auto* probe : {&after_success, &after}) {
+      if (*probe && (*probe)->needs_stash()) return &**probe;
+    }
+    return nullptr;
+  }
 };
 
 /// Appends to `sites` and `probes`, which become the KernelInfo's and the SiteTable's.
@@ -22,15 +35,23 @@ class SitePlanner {
               std::vector<ProbeSite>& probes)
       : plan_(plan), arch_(arch), sites_(sites), probes_(probes) {}
 
+  /// Mode `race` needs this first, because it looks at the code around an instruction.
+  void study(const KernelCode& code);
+
   InstructionProbes plan(const sass::Instruction& instruction, uint32_t opcode_id);
 
  private:
   class Probe;
 
+  bool follows(const sass::Ordering& ordering) const;
+  void plan_race(const sass::Instruction& instruction, uint32_t opcode_id, Probe& before,
+                 Probe& after, InstructionProbes& probes);
+
   const ProbePlan& plan_;
   const sass::Arch& arch_;
   std::vector<trace::Site>& sites_;
   std::vector<ProbeSite>& probes_;
+  std::vector<sass::Ordering> orderings_;
 };
 
 /// Register numbers as traces hold them.

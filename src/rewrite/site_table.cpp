@@ -132,7 +132,9 @@ void decode_record(const SiteTable& table, const LaunchShape& shape, const Recor
     head.site = recipe.site;
     uint32_t* const start = batch.add(head, site.payload_words()).data();
     if (recipe.tma) {
-      const trace::TmaTransfer transfer = decode_transfer(payload, *recipe.tma);
+      trace::TmaTransfer transfer = decode_transfer(payload, *recipe.tma);
+      if (transfer.kind == trace::TmaKind::kIm2col && table.kernel->modes.has(trace::Mode::kRace))
+        add_im2col_layout(payload.tensor_map(), transfer);
       std::memcpy(start, &transfer, sizeof transfer);
       continue;
     }

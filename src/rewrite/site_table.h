@@ -72,6 +72,7 @@ struct SiteTable {
 struct LaunchShape {
   std::array<uint32_t, 3> grid{};
   std::array<uint32_t, 3> block{};
+  std::array<uint32_t, 3> cluster{1, 1, 1};
 };
 
 /// Whether a probe of this table can have written `header` in a launch of this shape.

@@ -94,6 +94,9 @@ Result<Channel::Begun> Channel::begin(CUstream stream, const Controls& controls,
     block.grid_y = shape.grid[1];
     block.block_x = shape.block[0];
     block.block_y = shape.block[1];
+    for (size_t axis = 0; axis < shape.grid.size(); ++axis)
+      block.axes[axis] =
+          rewrite::ClusterAxis::of(shape.grid[axis], std::max(shape.cluster[axis], 1U));
   }
   const Status sent =
       WL_CUDA(driver_, cuMemcpyHtoDAsync, controls.address(0), blocks, controls.bytes(), stream);

@@ -23,7 +23,7 @@ LaunchTrace::LaunchTrace(TraceOutput& output, std::filesystem::path path,
       path_(std::move(path)),
       sites_(std::move(sites)),
       launch_(std::move(launch)),
-      shape_{launch_.grid, launch_.block} {
+      shape_{launch_.grid, launch_.block, launch_.cluster} {
   if (output_.check) check_.emplace(*output_.check, sites_->kernel, launch_);
 }
 

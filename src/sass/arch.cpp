@@ -9,13 +9,13 @@ namespace {
 
 // clang-format off
 constexpr std::array kArchs = {
-    //   sm   nvdisasm  verified  stack top  late FP64
-    Arch{80,  "SM80",   false,    0x28,      true},
-    Arch{86,  "SM86",   false,    0x28,      true},
-    Arch{89,  "SM89",   false,    0x28,      true},
-    Arch{90,  "SM90a",  true,     0x28,      false},
-    Arch{100, "SM100a", false,    0x37c,     false},
-    Arch{120, "SM120a", false,    0x37c,     true},
+    //   sm   nvdisasm  verified  stack top  local window  late FP64
+    Arch{80,  "SM80",   false,    0x28,      0x20,         true},
+    Arch{86,  "SM86",   false,    0x28,      0x20,         true},
+    Arch{89,  "SM89",   false,    0x28,      0x20,         true},
+    Arch{90,  "SM90a",  true,     0x28,      0x20,         false},
+    Arch{100, "SM100a", false,    0x37c,     0x2f8,        false},
+    Arch{120, "SM120a", false,    0x37c,     0x2f8,        true},
 };
 // clang-format on
 

@@ -35,6 +35,7 @@ enum class SpecialReg : uint8_t {
   kCtaX = 0x25,
   kCtaY = 0x26,
   kCtaZ = 0x27,
+  kSharedWindowHigh = 0x2f,
 };
 
 /// Signed comparisons.

@@ -20,7 +20,7 @@ enum class Mode : uint8_t {
   kRace,  ///< Also writes the tma_trace records of copies.
 };
 
-inline constexpr std::array kAllModes{Mode::kOpcodeOnly, Mode::kRegTrace, Mode::kMemAddrTrace,
+inline constexpr std::array kAllModes{Mode::kOpcodeOnly,    Mode::kRegTrace, Mode::kMemAddrTrace,
                                       Mode::kMemValueTrace, Mode::kTmaTrace, Mode::kRace};
 
 class ModeSet {

@@ -47,9 +47,9 @@ struct InstructionInfo {
   std::string binary;  ///< The 16 bytes in memory order, as bare hex; empty if unknown.
   std::vector<uint8_t> regs;
   std::vector<uint8_t> uregs;
-  uint32_t function = 0;  ///< Index in KernelInfo::functions.
-  uint32_t file = 0;      ///< Index in KernelInfo::files; meaningless when `line` is 0.
-  uint32_t line = 0;      ///< 0 when there is no line information.
+  uint32_t function = 0;             ///< Index in KernelInfo::functions.
+  uint32_t file = 0;                 ///< Index in KernelInfo::files; meaningless when `line` is 0.
+  uint32_t line = 0;                 ///< 0 when there is no line information.
   std::vector<CallSite> inlined_at;  ///< From the inside out.
 
   bool operator==(const InstructionInfo&) const = default;

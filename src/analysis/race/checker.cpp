@@ -1,19 +1,112 @@
 #include "analysis/race/checker.h"
 
+#include <deque>
+#include <utility>
+
+#include "analysis/race/schedule.h"
+#include "trace/per_kernel.h"
+
 namespace warplens::analysis::race {
 
 class Checker::Launch {
  public:
-  std::string name;
+  Launch(std::shared_ptr<const trace::KernelInfo> kernel, const trace::LaunchInfo& launch,
+         CheckOptions options)
+      : kernel_(std::move(kernel)),
+        program_(trace::per_kernel<Program>(kernel_)),
+        mode_(kernel_->modes.has(trace::Mode::kRace) ? trace::Mode::kRace : trace::Mode::kRegTrace),
+        grid_{*kernel_,
+              *program_,
+              Geometry(launch),
+              !options.shared_memory_only && !kernel_->selection.shared_memory_only,
+              Ledger(*kernel_, *program_, launch, std::move(options.on_finding)),
+              MemoryBudget(options.memory_limit_bytes)},
+        schedule_(grid_) {
+    learn(kernel_->sites);
+    // The model would take whatever was left out for missing synchronisation.
+    const trace::Selection& selection = kernel_->selection;
+    if (selection.first_instruction > 0 ||
+        selection.end_instruction < kernel_->instructions.size() ||
+        (mode_ != trace::Mode::kRace && !selection.categories.empty())) {
+      grid_.ledger.doubt();
+      grid_.ledger.note_unchecked("only some of its instructions were recorded");
+    }
+  }
+
+  void add(std::span<const trace::Site> sites, const trace::RecordBatch& batch) {
+    if (sites.size() > steps_.size()) learn(sites);
+    const Geometry& geometry = grid_.geometry;
+    if (!geometry.is_possible()) return;
+    const uint32_t warps = geometry.warps();
+    std::unordered_map<ClusterId, std::shared_ptr<Schedule::Track>> tracks;
+    const uint32_t* words = batch.words().data();
+    for (const trace::RecordHead& head : batch.heads()) {
+      const Step& step = steps_[head.site];
+      const uint32_t* payload = std::exchange(words, words + step.site.payload_words());
+      if (step.ordering == nullptr || !geometry.contains(head.cta)) continue;
+      const auto warp = static_cast<uint32_t>(head.warp % warps);
+      const Lanes lanes = head.active_mask & geometry.lanes_of(warp);
+      if (lanes == 0) continue;
+      const ClusterId cluster = geometry.cluster_of(head.cta);
+      std::shared_ptr<Schedule::Track>& track = tracks[cluster];
+      if (!track) track = schedule_.track_of(cluster);
+      schedule_.add(track, {&step, geometry.rank_of(head.cta), warp, lanes, payload});
+    }
+    tracks.clear();
+    if (is_sequenced_) schedule_.advance();
+  }
+
+  Findings finish(const trace::Outcome& outcome) {
+    using State = trace::Outcome::State;
+    Ledger& ledger = grid_.ledger;
+    const uint64_t finished = schedule_.finish();
+    for (const std::string& note : kernel_->notes) ledger.note_unchecked(note);
+    if (outcome.state == State::kNative) {
+      ledger.note_unchecked("it ran natively: " + outcome.reason);
+    } else if (outcome.state == State::kIncomplete) {
+      ledger.note_unchecked("its records are incomplete: " + outcome.reason);
+    } else if (mode_ != trace::Mode::kRace) {
+      ledger.note_unchecked(
+          "the trace lacks mode race, and so the results of waits, atomics and flags");
+    } else if (!grid_.geometry.is_possible()) {
+      ledger.note_unchecked("the trace states a launch that no GPU can run");
+    } else if (finished != grid_.geometry.clusters()) {
+      ledger.note_unchecked("not all of its CTAs have records up to their exit");
+    }
+    if (grid_.budget.is_exhausted())
+      ledger.note_unchecked(
+          "the memory limit was reached, and global memory not checked from then on");
+    return ledger.close();
+  }
+
+ private:
+  void learn(std::span<const trace::Site> sites) {
+    for (const trace::Site& site : sites.subspan(steps_.size())) {
+      Step& step = steps_.emplace_back(*program_, site);
+      if (site.has_registers() && site.mode != mode_) step.ordering = nullptr;
+      is_sequenced_ = is_sequenced_ || step.has_sequence;
+    }
+  }
+
+  const std::shared_ptr<const trace::KernelInfo> kernel_;
+  const std::shared_ptr<const Program> program_;
+  const trace::Mode mode_;
+  std::deque<Step> steps_;
+  bool is_sequenced_ = false;
+  Grid grid_;
+  Schedule schedule_;
 };
 
-Checker::Checker(std::shared_ptr<const trace::KernelInfo>, const trace::LaunchInfo& launch,
-                 CheckOptions)
-    : launch_(new Launch{launch.unmangled_name}) {}
+Checker::Checker(std::shared_ptr<const trace::KernelInfo> kernel, const trace::LaunchInfo& launch,
+                 CheckOptions options)
+    : launch_(std::make_unique<Launch>(std::move(kernel), launch, std::move(options))) {}
+
 Checker::~Checker() = default;
-void Checker::add(std::span<const trace::Site>, const trace::RecordBatch&) {}
-Findings Checker::finish(const trace::Outcome&) {
-  return {.unchecked = {{launch_->name, "the race model is not built yet"}}};
+
+void Checker::add(std::span<const trace::Site> sites, const trace::RecordBatch& batch) {
+  launch_->add(sites, batch);
 }
+
+Findings Checker::finish(const trace::Outcome& outcome) { return launch_->finish(outcome); }
 
 }  // namespace warplens::analysis::race

@@ -1,0 +1,229 @@
+// Operations that go on after their instruction. Each is checked as it is issued, and belongs to an
+// agent whose time others learn only from the matching wait.
+#include <algorithm>
+#include <utility>
+
+#include "analysis/race/footprint.h"
+#include "analysis/race/rules.h"
+#include "trace/race_values.h"
+
+namespace warplens::analysis::race {
+namespace {
+
+constexpr uint32_t kWarpsInGroup = 4;
+/// A wait leaves at most 7 groups pending, and the warps of a group stay close together.
+constexpr size_t kRememberedCommits = 16;
+
+Actor started_by(Cluster& cluster, const Event& event, Via via, Agent agent, Time time,
+                 bool writes) {
+  Actor actor = cluster.actor_of(event);
+  actor.via = via;
+  actor.agent = agent;
+  actor.time = time;
+  actor.writes = writes;
+  return actor;
+}
+
+Stamp end_of(const Actor& actor) { return {actor.agent, kAllLanes, actor.time}; }
+
+Lanes lanes_that_read(const Event& event) {
+  const sass::Predicate enabled = event.ordering().access.source_enabled;
+  if (enabled.is_constant()) return enabled.always() ? event.lanes : 0;
+  const std::vector<uint8_t>& regs = event.step->site.regs;
+  const auto row = std::ranges::find(regs, trace::kPredicatesValue);
+  if (row == regs.end() || event.step->site.mode != trace::Mode::kRace || enabled.uniform) return 0;
+  const uint32_t* predicates = event.words + (row - regs.begin()) * trace::kLanes;
+  Lanes lanes = 0;
+  for_each_lane(event.lanes, [&](uint32_t lane) {
+    if (((predicates[lane] >> enabled.index & 1) != 0) != enabled.negated) lanes |= 1U << lane;
+  });
+  return lanes;
+}
+
+class BulkCopy {
+ public:
+  BulkCopy(Cluster& cluster, const Event& event)
+      : cluster_(cluster), event_(event), transfer_(event.transfer()) {}
+
+  void run() { transfer_.destination.has_mbarrier != 0 ? run_load() : run_store(); }
+
+ private:
+  void run_store() {
+    Warp& warp = cluster_.warp_of(event_);
+    const auto issue = [&](GroupQueue& queue, bool writes) {
+      return started_by(cluster_, event_, Via::kBulk, cluster_.agent_of(queue.agent), queue.issue(),
+                        writes);
+    };
+    access_shared(issue(warp.bulk_reads, false), event_.rank, transfer_.source.data_address);
+    access_global(issue(warp.bulk_writes, true));
+  }
+
+  void run_load() {
+    const Place barrier = Place::in_cluster(transfer_.destination.mbarrier_address);
+    if (barrier.rank >= Geometry::kMostRanks) return;
+    const uint32_t ranks =
+        transfer_.is_multicast != 0 ? transfer_.multicast_cta_mask : 1U << barrier.rank;
+    bool has_read = false;
+    for_each_lane(ranks, [&](uint32_t rank) {
+      Mbarrier* found = use_mbarrier(cluster_, event_, {Memory::kShared, rank, barrier.address});
+      if (found == nullptr) return;
+      Actor actor = started_by(cluster_, event_, Via::kBulk, found->agent, found->phase, false);
+      if (!std::exchange(has_read, true)) read_source(actor);
+      actor.writes = true;
+      access_shared(actor, rank, transfer_.destination.data_address);
+      complete_bytes(cluster_, event_, *found, rank, transfer_.byte_count);
+    });
+  }
+
+  void read_source(const Actor& actor) {
+    if (transfer_.source.space == static_cast<uint32_t>(trace::MemorySpace::kGlobal))
+      return access_global(actor);
+    access_shared(actor, event_.rank, transfer_.source.data_address);
+  }
+
+  void access_shared(const Actor& actor, uint32_t rank, uint32_t address) {
+    if (!visit(cluster_, event_, rank, {actor, event_.lanes}, end_of(actor))) return;
+    cluster_.footprint.clear();
+    const auto offset = static_cast<uint32_t>(Place::in_cluster(address).address);
+    if (!add_shared_side(transfer_, offset, cluster_.footprint)) {
+      cluster_.grid.ledger.doubt();
+      return cluster_.note_unchecked(event_, "has a tensor map whose size is not known");
+    }
+    access_footprint(cluster_, event_, actor, Memory::kShared, rank);
+  }
+
+  void access_global(const Actor& actor) {
+    if (!cluster_.grid.checks_global) return;
+    cluster_.footprint.clear();
+    if (!add_global_side(transfer_, cluster_.footprint))
+      return cluster_.note_unchecked(event_,
+                                     "has a tensor map whose global addresses are not known");
+    access_footprint(cluster_, event_, actor, Memory::kGlobal, 0);
+  }
+
+  Cluster& cluster_;
+  const Event& event_;
+  const trace::TmaTransfer transfer_;
+};
+
+}  // namespace
+
+void on_copy(Cluster& cluster, const Event& event) {
+  GroupQueue& copies = cluster.warp_of(event).copies;
+  Actor actor =
+      started_by(cluster, event, Via::kCopy, cluster.agent_of(copies.agent), copies.issue(), false);
+  Places sources, destinations;
+  event.find_places(0, cluster.grid.program.arch, destinations);
+  event.find_places(1, cluster.grid.program.arch, sources);
+
+  const Lanes reading = lanes_that_read(event);
+  // A source that is cut short is aligned, and counts the bytes left out in its low bits.
+  Lanes whole = reading;
+  for_each_lane(event.lanes, [&](uint32_t lane) {
+    if ((reading >> lane & 1) == 0) sources[lane] = {};
+    if ((sources[lane].address & event.ordering().access.operands[1].fill_mask) != 0)
+      whole &= ~(1U << lane);
+  });
+  if (cluster.grid.checks_global) {
+    access_places(cluster, event, actor, whole, sources);
+    for_each_lane(reading & ~whole, [&](uint32_t lane) {
+      const uint64_t left_out =
+          sources[lane].address & event.ordering().access.operands[1].fill_mask;
+      Event alone = event;
+      alone.lanes = 1U << lane;
+      cluster.footprint.clear();
+      add_range(sources[lane].address - left_out, event.ordering().access.bytes - left_out,
+                cluster.footprint);
+      access_footprint(cluster, alone, actor, Memory::kGlobal, 0);
+    });
+  }
+  actor.writes = true;
+  access_places(cluster, event, actor, event.lanes, destinations, &sources);
+}
+
+void on_async_store(Cluster& cluster, const Event& event) {
+  const sass::MemoryAccess& access = event.ordering().access;
+  const uint32_t* barriers = event.row(access.operands[0].address.base.value_or(sass::kRZ) + 1);
+  Places places;
+  event.find_places(0, cluster.grid.program.arch, places);
+  for (Lanes left = event.lanes; left != 0;) {
+    const uint32_t address = barriers[std::countr_zero(left)];
+    Event part = event;
+    part.lanes = 0;
+    for_each_lane(left,
+                  [&](uint32_t lane) { part.lanes |= barriers[lane] == address ? 1U << lane : 0; });
+    left &= ~part.lanes;
+    const Place place = Place::in_cluster(address);
+    Mbarrier* barrier = use_mbarrier(cluster, part, place);
+    if (barrier == nullptr) continue;
+    const Actor actor =
+        started_by(cluster, part, Via::kAsyncStore, barrier->agent, barrier->phase, true);
+    access_places(cluster, part, actor, part.lanes, places);
+    complete_bytes(cluster, part, *barrier, place.rank, access.bytes * std::popcount(part.lanes));
+  }
+}
+
+void on_bulk_copy(Cluster& cluster, const Event& event) { BulkCopy(cluster, event).run(); }
+
+void on_commit(Cluster& cluster, const Event& event) {
+  Warp& warp = cluster.warp_of(event);
+  if (event.ordering().role == sass::Role::kCommitCopies) return warp.copies.commit();
+  warp.bulk_reads.commit();
+  warp.bulk_writes.commit();
+}
+
+/// With `.read` or without, a bulk wait is the same instruction. Only the acquire after it differs.
+void on_wait_groups(Cluster& cluster, const Event& event) {
+  Warp& warp = cluster.warp_of(event);
+  const uint32_t pending = event.input(event.ordering().first, 0);
+  for (GroupQueue* queue : {&warp.copies, &warp.bulk_reads, &warp.bulk_writes}) {
+    if (queue->wait_until(pending) && queue->agent)
+      cluster.history(*queue->agent).add(queue->completed(), event.opcode_id());
+  }
+  if (!warp.bulk_reads.agent) return;
+  warp.update(event.lanes, [&](Knowledge& knows) {
+    knows.raise(View::kVisible, {*warp.bulk_reads.agent, kAllLanes, warp.bulk_reads.completed()});
+    knows.raise(View::kDelivered,
+                {*warp.bulk_writes.agent, kAllLanes, warp.bulk_writes.completed()});
+  });
+}
+
+/// A product belongs to its whole warpgroup, so one warp's wait ends it for all four.
+void on_warpgroup_mma(Cluster& cluster, const Event& event) {
+  on_warp_sync(cluster, event, event.lanes);
+  Warp& warp = cluster.warp_of(event);
+  Warpgroup& group = cluster.ctas[event.rank].warpgroups[event.warp / kWarpsInGroup];
+  const Agent agent = cluster.agent_of(group.agent);
+  if (!event.ordering().descriptors.empty()) {
+    const auto& mma = cluster.grid.program.mmas[event.opcode_id()];
+    cluster.footprint.clear();
+    if (mma && add_operands(mma->decode(event.uniforms()), event.warp % kWarpsInGroup,
+                            cluster.footprint)) {
+      const Actor actor = started_by(cluster, event, Via::kMma, agent, warp.mma_commits + 1, false);
+      access_footprint(cluster, event, actor, Memory::kShared, event.rank);
+    } else {
+      cluster.note_unchecked(event, "has operands whose layout is not known");
+    }
+  }
+  if (!event.ordering().commits) return;
+  group.at_commit.resize(kRememberedCommits);
+  cluster.scratch.clear();
+  warp.release(event.lanes, cluster.scratch);
+  group.at_commit[++warp.mma_commits % kRememberedCommits].absorb(View::kExecuted, cluster.scratch,
+                                                                  kInAnyWay);
+}
+
+void on_wait_mma(Cluster& cluster, const Event& event) {
+  Warp& warp = cluster.warp_of(event);
+  const Warpgroup& group = cluster.ctas[event.rank].warpgroups[event.warp / kWarpsInGroup];
+  const uint32_t pending = event.input(event.ordering().first, 0);
+  if (warp.mma_commits <= pending || !group.agent) return;
+  const Time completed = warp.mma_commits - pending;
+  cluster.history(*group.agent).add(completed, event.opcode_id());
+  warp.update(event.lanes, [&](Knowledge& knows) {
+    knows.join(group.at_commit[completed % kRememberedCommits]);
+    knows.raise(View::kVisible, {*group.agent, kAllLanes, completed});
+  });
+}
+
+}  // namespace warplens::analysis::race

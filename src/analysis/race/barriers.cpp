@@ -1,0 +1,191 @@
+// Barriers of a warp, a CTA and a cluster. Only arrivals are recorded: a barrier opens in the model
+// when the last one is logged, which is before anything that its waiters do next.
+#include <algorithm>
+#include <utility>
+
+#include "analysis/race/rules.h"
+
+namespace warplens::analysis::race {
+namespace {
+
+constexpr uint32_t kBarrierIds = 16;
+
+void open(Cta& cta, NamedBarrier& barrier) {
+  if (barrier.expected_warps == 0) barrier.gathered.join(cta.exited);
+  for_each_lane(barrier.waiting, [&](uint32_t index) {
+    Warp& warp = cta.warps[index];
+    warp.acquire(warp.live(), barrier.gathered);
+  });
+  barrier.waiting = barrier.arrived_warps = 0;
+  barrier.gathered.clear();
+}
+
+void open_if_full(Cta& cta, NamedBarrier& barrier) {
+  const uint32_t expected = barrier.expected_warps != 0 ? barrier.expected_warps : cta.live_warps;
+  if (barrier.arrived_warps != 0 && barrier.arrived_warps >= expected) open(cta, barrier);
+}
+
+/// A barrier counts warps, and a warp arrives with the last of its lanes.
+void arrive_as_warp(Cluster& cluster, Cta& cta, uint32_t index) {
+  Gathering& gathering = cta.gatherings[index];
+  Warp& warp = cta.warps[index];
+  NamedBarrier& barrier = cta.barriers[gathering.barrier];
+  const Lanes lanes = std::exchange(gathering.at_barrier, 0);
+  if (warp.groups().size() > 1 || !gathering.blocks) warp.synchronize(lanes);
+  cluster.history(warp.agent()).add(warp.now(), gathering.barrier_opcode_id);
+  warp.release(lanes, barrier.gathered);
+  warp.just_fenced = 0;
+  barrier.expected_warps = (gathering.barrier_threads + trace::kLanes - 1) / trace::kLanes;
+  ++barrier.arrived_warps;
+  if (gathering.blocks) barrier.waiting |= 1U << index;
+  open_if_full(cta, barrier);
+}
+
+void count_in_cluster(Cluster& cluster, Gathering& gathering, const Warp& warp) {
+  if (gathering.is_counted_in_cluster || (warp.live() & ~gathering.at_cluster_barrier) != 0) return;
+  gathering.is_counted_in_cluster = true;
+  if (--cluster.cluster_barrier_missing > 0) return;
+
+  for (Cta& cta : cluster.ctas) {
+    std::swap(cta.past_cluster_barrier, cta.at_cluster_barrier);
+    cta.at_cluster_barrier.clear();
+    cta.past_cluster_barrier.join(cluster.at_cluster_barrier);
+    for (size_t i = 0; i < cta.warps.size(); ++i) {
+      cta.gatherings[i].at_cluster_barrier = 0;
+      cta.gatherings[i].is_counted_in_cluster = cta.warps[i].live() == 0;
+    }
+    cluster.cluster_barrier_missing += cta.live_warps;
+  }
+  cluster.at_cluster_barrier.clear();
+}
+
+void release_to_cluster(Cluster& cluster, const Event& event) {
+  cluster.release_across_ctas(event, event.lanes, cluster.at_cluster_barrier);
+  cluster.ctas[event.rank].at_cluster_barrier.join(cluster.scratch);
+}
+
+void end_full_meetings(Cluster& cluster, const Event& event) {
+  const Lanes live = cluster.warp_of(event).live();
+  std::erase_if(cluster.ctas[event.rank].gatherings[event.warp].meetings, [&](const auto& meeting) {
+    const auto [named, present] = meeting;
+    if ((named & live & ~present) != 0) return false;
+    on_warp_sync(cluster, event, present & live);
+    return true;
+  });
+}
+
+void lose_track(Cluster& cluster, const Event& event) {
+  cluster.grid.ledger.doubt();
+  cluster.note_unchecked(event, "ran although the model's count had not opened its barrier");
+}
+
+}  // namespace
+
+void on_warp_sync(Cluster& cluster, const Event& event, Lanes lanes) {
+  Warp& warp = cluster.warp_of(event);
+  cluster.history(warp.agent()).add_warp_sync(warp.now(), event.opcode_id());
+  warp.synchronize(lanes);
+}
+
+void on_warp_meeting(Cluster& cluster, const Event& event) {
+  auto& meetings = cluster.ctas[event.rank].gatherings[event.warp].meetings;
+  const sass::Input& names = event.ordering().first;
+  const uint32_t* by_lane =
+      event.row(std::holds_alternative<sass::Reg>(names) ? std::get<sass::Reg>(names) : sass::kRZ);
+  const Lanes by_all = std::holds_alternative<sass::Reg>(names) ? 0 : event.input(names, 0);
+  for (auto& [named, present] : meetings) present &= ~event.lanes;
+  std::erase_if(meetings, [](const auto& meeting) { return meeting.second == 0; });
+  for_each_lane(event.lanes, [&](uint32_t lane) {
+    const Lanes named = by_all | by_lane[lane];
+    auto meeting = std::ranges::find(meetings, named, &std::pair<Lanes, Lanes>::first);
+    if (meeting == meetings.end()) meeting = meetings.insert(meeting, {named, 0});
+    meeting->second |= 1U << lane;
+  });
+  end_full_meetings(cluster, event);
+}
+
+void on_shuffle(Cluster& cluster, const Event& event) {
+  cluster.warp_of(event).prepare(event.lanes, {}, {View::kExecuted});
+}
+
+void on_barrier(Cluster& cluster, const Event& event) {
+  const sass::Ordering& ordering = event.ordering();
+  Cta& cta = cluster.ctas[event.rank];
+  Gathering& gathering = cta.gatherings[event.warp];
+  const uint32_t threads = event.input(ordering.second, event.first_lane());
+  // One register that is named twice holds the count above the id.
+  const bool is_packed =
+      ordering.first == ordering.second && !std::holds_alternative<sass::Immediate>(ordering.first);
+  gathering.barrier = event.input(ordering.first, event.first_lane()) % kBarrierIds;
+  gathering.barrier_threads = (is_packed ? threads >> 16 : threads) & 0xfff;
+  gathering.blocks = ordering.role == sass::Role::kBarrier;
+  gathering.barrier_opcode_id = event.opcode_id();
+  gathering.at_barrier |= event.lanes;
+  if ((cluster.warp_of(event).live() & ~gathering.at_barrier) == 0)
+    arrive_as_warp(cluster, cta, event.warp);
+}
+
+void catch_up_with_barriers(Cluster& cluster, const Event& event) {
+  Cta& cta = cluster.ctas[event.rank];
+  const Gathering& gathering = cta.gatherings[event.warp];
+  if ((gathering.at_barrier & event.lanes) != 0) arrive_as_warp(cluster, cta, event.warp);
+  if (!gathering.blocks) return;
+  NamedBarrier& barrier = cta.barriers[gathering.barrier];
+  const auto is_held = [&] { return (barrier.waiting >> event.warp & 1) != 0; };
+  // The hardware can count a warp of which only some lanes came.
+  for (uint32_t other = 0; is_held() && other < cta.warps.size(); ++other) {
+    const Gathering& theirs = cta.gatherings[other];
+    if (theirs.at_barrier != 0 && theirs.barrier == gathering.barrier)
+      arrive_as_warp(cluster, cta, other);
+  }
+  if (is_held()) {
+    if (barrier.arrived_warps < cta.live_warps) lose_track(cluster, event);
+    barrier.gathered.join(cta.exited);
+    open(cta, barrier);
+  }
+  if (gathering.at_barrier == 0) cta.gatherings[event.warp].blocks = false;
+}
+
+void on_cluster_arrive(Cluster& cluster, const Event& event) {
+  Gathering& gathering = cluster.ctas[event.rank].gatherings[event.warp];
+  release_to_cluster(cluster, event);
+  cluster.warp_of(event).just_fenced = 0;
+  gathering.at_cluster_barrier |= event.lanes;
+  count_in_cluster(cluster, gathering, cluster.warp_of(event));
+}
+
+void on_cluster_wait(Cluster& cluster, const Event& event) {
+  Cta& cta = cluster.ctas[event.rank];
+  Warp& warp = cluster.warp_of(event);
+  if ((cta.gatherings[event.warp].at_cluster_barrier & event.lanes) != 0) {
+    lose_track(cluster, event);
+    warp.acquire(event.lanes, cluster.at_cluster_barrier);
+    warp.acquire(event.lanes, cta.at_cluster_barrier);
+  }
+  warp.synchronize(event.lanes);
+  warp.acquire(event.lanes, cta.past_cluster_barrier);
+}
+
+/// Barriers stop counting a lane that exits, so the exit stands in for its arrivals.
+void on_exit(Cluster& cluster, const Event& event) {
+  Cta& cta = cluster.ctas[event.rank];
+  Gathering& gathering = cta.gatherings[event.warp];
+  Warp& warp = cluster.warp_of(event);
+  cta.last_exit = {cluster.actor_of(event), event.lanes};
+  if (cluster.grid.program.has_cluster_barrier) release_to_cluster(cluster, event);
+  cluster.release(event, event.lanes, cta.exited);
+  warp.exit(event.lanes);
+
+  if (!gathering.meetings.empty()) end_full_meetings(cluster, event);
+  if (gathering.at_barrier != 0 && (warp.live() & ~gathering.at_barrier) == 0)
+    arrive_as_warp(cluster, cta, event.warp);
+  if (warp.live() == 0) --cta.live_warps;
+  if (cluster.grid.program.has_cluster_barrier) count_in_cluster(cluster, gathering, warp);
+  if (warp.live() != 0) return;
+  for (auto& [id, barrier] : cta.barriers) open_if_full(cta, barrier);
+  if (cta.live_warps > 0) return;
+  check_visits_at_exit(cluster, event.rank);
+  --cluster.live_ctas;
+}
+
+}  // namespace warplens::analysis::race

@@ -1,0 +1,169 @@
+// The model's state for one cluster, which is one CTA unless the launch says otherwise. It lives
+// from the cluster's first record to its last exit. rules.h has what changes it.
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "analysis/race/ledger.h"
+#include "analysis/race/signals.h"
+#include "analysis/race/warp.h"
+
+namespace warplens::analysis::race {
+
+/// What a launch's clusters share.
+struct Grid {
+  const trace::KernelInfo& kernel;
+  const Program& program;
+  const Geometry geometry;
+  const bool checks_global;
+  Ledger ledger;
+  MemoryBudget budget;
+  GlobalShadow shadow;
+  /// Only events with a sequence number use these, and those run one at a time.
+  std::unordered_map<uint64_t, SignalWord> words;
+};
+
+struct NamedBarrier {
+  uint32_t expected_warps = 0;  ///< Zero for all that are alive.
+  uint32_t arrived_warps = 0;
+  uint32_t waiting = 0;  ///< A bit for each warp.
+  Knowledge gathered;
+};
+
+struct Mbarrier {
+  Agent agent = 0;
+  bool is_valid = false;
+  Participant init;
+  int64_t expected = 0;
+  int64_t pending = 0;
+  int64_t bytes = 0;
+  Time first_phase = 1;  ///< Times go on through a new init.
+  Time phase = 1;        ///< The one that is not yet complete.
+  Knowledge gathered;
+  std::array<Knowledge, 2> completed;  ///< By parity.
+
+  /// For the present phase and the one before.
+  struct Arrivals {
+    std::vector<Stamp> stamps;
+    bool has_copies = false;
+    Participant last;
+  };
+  Arrivals arrivals;
+  Arrivals previous;
+};
+
+struct Warpgroup {
+  std::optional<Agent> agent;
+  /// What its warps knew when they committed each of the last groups.
+  std::vector<Knowledge> at_commit;
+};
+
+/// Where a warp's lanes wait for each other.
+struct Gathering {
+  Lanes at_barrier = 0;
+  uint32_t barrier = 0;
+  uint32_t barrier_threads = 0;
+  bool blocks = false;
+  uint32_t barrier_opcode_id = 0;
+
+  Lanes at_cluster_barrier = 0;
+  bool is_counted_in_cluster = false;
+
+  /// WARPSYNC: the lanes that are named, and those that have come.
+  std::vector<std::pair<Lanes, Lanes>> meetings;
+};
+
+/// An access that must be over before the memory's owner exits or frees it.
+struct Visit {
+  Participant who;
+  Stamp over_at;
+};
+
+struct Cta {
+  Agent started = 0;  ///< Whoever knows its time 1 knows that the CTA runs.
+  std::vector<Warp> warps;
+  std::vector<Gathering> gatherings;
+  uint32_t live_warps = 0;
+  Knowledge exited;
+  std::optional<Participant> last_exit;
+  std::map<std::pair<Agent, uint32_t>, Visit> visits;  ///< The latest of each instruction.
+
+  std::map<uint32_t, NamedBarrier> barriers;
+  std::unordered_map<uint32_t, Mbarrier> mbarriers;
+  std::array<Warpgroup, 8> warpgroups;
+  Knowledge at_cluster_barrier;
+  Knowledge past_cluster_barrier;
+
+  LocalShadow shared;
+  LocalShadow tensor;
+  /// By warp, instruction and unit of allocation.
+  std::map<std::tuple<uint32_t, uint32_t, uint32_t>, Visit> tensor_uses;
+  std::map<uint32_t, uint32_t> last_waited_offset;  ///< By warp.
+};
+
+/// An agent's latest releases, to name the one that someone last saw.
+class History {
+ public:
+  void add(Time time, uint32_t opcode_id) {
+    entries_[count_++ % entries_.size()] = {time, opcode_id};
+  }
+  /// So frequent that it would push the others out.
+  void add_warp_sync(Time time, uint32_t opcode_id) { warp_sync_ = {time, opcode_id}; }
+  std::optional<uint32_t> find(Time time) const;
+
+ private:
+  std::array<std::pair<Time, uint32_t>, 15> entries_{};
+  std::pair<Time, uint32_t> warp_sync_{};
+  uint32_t count_ = 0;
+};
+
+class Cluster {
+ public:
+  Cluster(Grid& launch, ClusterId number);
+  ~Cluster();
+  Cluster(const Cluster&) = delete;
+  Cluster& operator=(const Cluster&) = delete;
+
+  Warp& warp_of(const Event& event) { return ctas[event.rank].warps[event.warp]; }
+  /// The event as its lanes' own, at their present time.
+  Actor actor_of(const Event& event);
+
+  Agent add_agent();
+  Agent agent_of(std::optional<Agent>& made) { return made ? *made : *(made = add_agent()); }
+  History& history(Agent agent) { return histories_[agent]; }
+
+  /// Adds what the event's lanes know and did to `message`.
+  void release(const Event& event, Lanes lanes, Knowledge& message);
+  /// The same for another CTA, which gets only what a fence has released. Leaves all in `scratch`.
+  void release_across_ctas(const Event& event, Lanes lanes, Knowledge& message);
+
+  void report(const Violation& violation);
+  void note_unchecked(const Event& event, std::string_view why);
+
+  Grid& grid;
+  const ClusterId id;
+  std::vector<Cta> ctas;
+  uint32_t live_ctas = 0;
+
+  uint32_t cluster_barrier_missing = 0;  ///< Warps.
+  Knowledge at_cluster_barrier;
+  std::unordered_map<uint64_t, SignalWord> words;
+  int64_t unbilled_bytes = 0;  ///< Of the budget, which all threads would contend for.
+
+  // Reused, so that most events allocate nothing.
+  Knowledge scratch;
+  Footprint footprint;
+
+ private:
+  struct Tally {
+    Ledger::Counter* total = nullptr;
+    uint64_t count = 0;
+  };
+
+  std::vector<History> histories_;
+  std::map<Ledger::Key, Tally> tallies_;
+  std::set<uint32_t> unchecked_instructions_;
+};
+
+}  // namespace warplens::analysis::race

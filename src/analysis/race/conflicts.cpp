@@ -1,0 +1,353 @@
+#include "analysis/race/conflicts.h"
+
+#include <cstring>
+#include <utility>
+
+namespace warplens::analysis::race {
+namespace {
+
+using sass::Purpose;
+using sass::Role;
+using sass::Scope;
+
+constexpr size_t kMostReaders = 1 << 16;
+/// Every access looks at all the writes of its line.
+constexpr size_t kMostWriters = 512;
+constexpr int64_t kBillingBytes = 1 << 16;
+
+constexpr Views kHappensBefore{View::kVisible};
+constexpr Views kOnceAcquired{View::kVisible, View::kDeliveredInCta, View::kDelivered};
+constexpr Views kAtAnyScope{View::kVisible, View::kDeliveredInCta, View::kDelivered,
+                            View::kTooNarrow};
+
+uint32_t first_byte(ByteMask bytes) {
+  const auto low = static_cast<uint64_t>(bytes);
+  return low != 0 ? std::countr_zero(low)
+                  : 64 + std::countr_zero(static_cast<uint64_t>(bytes >> 64));
+}
+
+uint32_t count_bytes(ByteMask bytes) {
+  return std::popcount(static_cast<uint64_t>(bytes)) +
+         std::popcount(static_cast<uint64_t>(bytes >> 64));
+}
+
+template <typename Visit>
+void for_each_run(ByteMask bytes, Visit visit) {
+  while (bytes != 0) {
+    const uint32_t first = first_byte(bytes);
+    const ByteMask gaps = ~(bytes >> first);
+    const uint32_t count = gaps == 0 ? kLineBytes : first_byte(gaps);
+    visit(first, count);
+    bytes &= ~byte_range(first, count);
+  }
+}
+
+Lanes lanes_touching(const Access& access, ByteMask bytes) {
+  Lanes lanes = 0;
+  for_each_lane(access.lanes, [&](uint32_t lane) {
+    if ((access.bytes_of(lane) & bytes) != 0) lanes |= 1U << lane;
+  });
+  return lanes;
+}
+
+bool is_same_value(const Line& line, const Written& written, ByteMask bytes) {
+  if (!written.is_known || !line.values || (bytes & ~line.values->known) != 0) return false;
+  bool same = true;
+  for_each_run(bytes, [&](uint32_t first, uint32_t count) {
+    same = same && std::memcmp(&line.values->bytes[first], &written.bytes[first], count) == 0;
+  });
+  return same;
+}
+
+/// A copy's global source is not strong because its destination is, and so for a reduction's.
+Scope scope_of(const sass::Ordering& ordering, const Actor& actor) {
+  const bool copies = ordering.role == Role::kCopy || ordering.role == Role::kBulkCopy;
+  return copies && !actor.writes ? Scope::kWeak : ordering.scope;
+}
+
+/// Whether a load and a write are a signal whose strength the instructions do not show.
+bool is_signal(const sass::Ordering& load, const sass::Ordering& write, const Actor& writer,
+               Memory memory) {
+  if (load.role != Role::kLoad || writer.via != Via::kLanes) return false;
+  if (load.purpose == Purpose::kGuess) return write.role == Role::kAtomic;
+  if (memory != Memory::kShared || write.matrices != 0) return false;
+  return load.purpose == Purpose::kPoll ||
+         (load.purpose == Purpose::kMayAcquire && writer.follows_fence);
+}
+
+}  // namespace
+
+struct Judge::Subject {
+  const Place& place;
+  const Access& access;
+  const Written& written;
+  const Line& line;
+};
+
+Judge::Judge(Cluster& cluster, const Event& event, const Actor& actor)
+    : cluster_(cluster),
+      event_(event),
+      warp_(cluster.warp_of(event)),
+      actor_(actor),
+      ordering_(event.ordering()) {}
+
+void Judge::check(const Place& place, const Access& access, const Written& written) {
+  const uint64_t number = place.address / kLineBytes;
+  const auto check_in = [&](Line& line) { check_line(line, {place, access, written, line}); };
+  if (place.memory != Memory::kGlobal) {
+    Cta& owner = cluster_.ctas[place.rank];
+    LocalShadow& shadow = place.memory == Memory::kShared ? owner.shared : owner.tensor;
+    if (Line* line = shadow.find(number)) check_in(*line);
+    return;
+  }
+  Grid& grid = cluster_.grid;
+  if (grid.budget.is_exhausted()) return;
+  cluster_.unbilled_bytes += grid.shadow.visit(number, check_in);
+  if (cluster_.unbilled_bytes >= kBillingBytes)
+    grid.budget.spend(std::exchange(cluster_.unbilled_bytes, 0));
+}
+
+void Judge::check_line(Line& line, const Subject& subject) {
+  const bool is_strong = scope_of(ordering_, actor_) == Scope::kGpu;
+  ByteMask repeated = 0;
+  has_raced_ = false;
+  check_list(line.writes, subject, repeated);
+  if (line.strong && !is_strong) check_list(line.strong->writes, subject, repeated);
+  if (actor_.writes) check_list(line.reads, subject, repeated);
+  if (actor_.writes && line.strong && !is_strong) check_list(line.strong->reads, subject, repeated);
+  remember(line, subject);
+}
+
+void Judge::check_list(AccessList& list, const Subject& subject, ByteMask& repeated) {
+  // A strong write cannot stand in for others, since later strong accesses pass it by.
+  const bool takes_over = actor_.writes && scope_of(ordering_, actor_) != Scope::kGpu;
+  const ByteMask bytes = subject.access.bytes;
+  ByteMask kept = 0;
+  for (Access& earlier : list.accesses) {
+    if ((earlier.bytes & bytes) == 0) continue;
+    const ByteMask settled = judge(earlier, subject, repeated);
+    if (takes_over) earlier.bytes &= ~settled;
+    kept |= earlier.bytes & bytes;
+  }
+  if ((list.crowded() & bytes & ~kept) != 0 || (!takes_over && (list.crowded() & bytes) != 0)) {
+    if (!has_raced_ && cluster_.grid.program.ordering.orders_clusters)
+      cluster_.note_unchecked(event_,
+                              "follows more unordered accesses to its bytes than are remembered");
+  }
+  if (takes_over) list.tidy(bytes & ~kept);
+}
+
+void Judge::remember(Line& line, const Subject& subject) {
+  const bool is_strong = scope_of(ordering_, actor_) == Scope::kGpu;
+  const Access& access = subject.access;
+  if (is_strong && !line.strong) line.strong = std::make_unique<Line::Strong>();
+  AccessList& list = is_strong ? (actor_.writes ? line.strong->writes : line.strong->reads)
+                               : (actor_.writes ? line.writes : line.reads);
+  const bool needs_few =
+      subject.place.memory == Memory::kGlobal && !cluster_.grid.program.ordering.orders_clusters;
+  const bool is_capped =
+      actor_.writes && !is_strong && subject.place.memory == Memory::kGlobal && !needs_few;
+  list.add(access, needs_few ? AccessList::Witnesses::kTwoClusters : AccessList::Witnesses::kAll,
+           is_capped ? kMostWriters : kMostReaders);
+  if (!actor_.writes) return;
+
+  if (!subject.written.is_known) {
+    if (line.values) line.values->known &= ~access.bytes;
+    return;
+  }
+  if (!line.values) line.values = std::make_unique<Line::Values>();
+  line.values->known |= access.bytes;
+  for_each_run(access.bytes, [&](uint32_t first, uint32_t count) {
+    std::memcpy(&line.values->bytes[first], &subject.written.bytes[first], count);
+  });
+}
+
+/// `repeated` gathers the bytes at which this write only repeats one that it is not ordered with.
+ByteMask Judge::judge(const Access& earlier, const Subject& subject, ByteMask& repeated) {
+  const ByteMask overlap = earlier.bytes & subject.access.bytes;
+  ByteMask open = unordered(earlier, subject.access, kHappensBefore);
+  if (open == 0) {
+    judge_proxy(earlier, subject);
+    return overlap;
+  }
+  const ByteMask settled = overlap & ~open;
+  if (may_overlap(earlier.actor, subject.place.memory)) return settled;
+  if (earlier.actor.writes && actor_.writes && is_same_value(subject.line, subject.written, open)) {
+    if (unordered(earlier, subject.access, kInAnyWay) != 0) {
+      repeated |= open;
+      report(Cause::kSameValue, Severity::kInfo, earlier, subject, open);
+      return settled;
+    }
+  }
+  if (!actor_.writes) open &= ~seen_from_others(earlier, subject);
+  if (!earlier.actor.writes) open &= ~repeated;
+  if (open == 0) return settled;
+  if (judge_unordered(earlier, subject, open)) judge_proxy(earlier, subject);
+  return settled | open;
+}
+
+/// Returns true if the hardware orders them all the same.
+bool Judge::judge_unordered(const Access& earlier, const Subject& subject, ByteMask bytes) {
+  const auto is_open_in = [&](Views views) {
+    return (unordered(earlier, subject.access, views) & bytes) != 0;
+  };
+  const auto say = [&](Cause cause, Severity severity) {
+    report(cause, severity, earlier, subject, bytes);
+    return false;
+  };
+  const Actor& first = earlier.actor;
+  const sass::Ordering& before = cluster_.grid.program.ordering.instructions[first.opcode_id];
+  if (is_open_in(kInAnyWay)) {
+    const bool both_strong =
+        scope_of(before, first) != Scope::kWeak && scope_of(ordering_, actor_) != Scope::kWeak;
+    return say(both_strong ? Cause::kNarrowAtomic : Cause::kUnordered, Severity::kError);
+  }
+
+  // No cache stands before shared memory, so there it is enough that a read or a copy is over.
+  const bool is_global = subject.place.memory == Memory::kGlobal;
+  const bool is_one_warp = first.is_in_cta_of(actor_) && first.warp == actor_.warp;
+  const bool has_completed = first.via != Via::kLanes && first.via != Via::kCopy;
+  if (!first.writes && (!is_global || is_one_warp || has_completed)) return true;
+  if (!is_global && (has_completed || actor_.uses_async_proxy())) return true;
+
+  if (!is_open_in(kOnceAcquired)) {
+    const bool may_hit_stale_line = is_global && !actor_.writes && actor_.via != Via::kBulk &&
+                                    ordering_.scope != Scope::kGpu &&
+                                    (!first.is_in_cta_of(actor_) || first.via == Via::kBulk);
+    return say(Cause::kNoAcquire, may_hit_stale_line ? Severity::kError : Severity::kWarning);
+  }
+  const Severity severity = first.writes && !is_one_warp ? Severity::kError : Severity::kWarning;
+  return say(is_open_in(kAtAnyScope) ? Cause::kNoRelease : Cause::kNarrowFence, severity);
+}
+
+void Judge::judge_proxy(const Access& earlier, const Subject& subject) {
+  const Actor& first = earlier.actor;
+  const Memory memory = subject.place.memory;
+  if (!actor_.uses_async_proxy() || memory == Memory::kTensor ||
+      (first.via != Via::kLanes && first.via != Via::kCopy)) {
+    return;
+  }
+  const View fenced = memory == Memory::kShared ? View::kSharedProxy : View::kGlobalProxy;
+  Lanes known = 0;
+  for (const Warp::Group& group : warp_.groups()) {
+    if ((group.lanes & event_.lanes) != 0) known |= known_lanes(group.knows, first, {fenced});
+  }
+  const ByteMask open = earlier.bytes_of_lanes(~known) & subject.access.bytes;
+  if (open == 0) return;
+  report(Cause::kNoProxyFence, first.writes ? Severity::kError : Severity::kInfo, earlier, subject,
+         open);
+}
+
+Lanes Judge::known_lanes(const Knowledge& knows, const Actor& actor, Views views) const {
+  return actor.cluster == cluster_.id
+             ? knows.lanes_known(views, actor.agent, actor.time)
+             : knows.lanes_known(views, actor.cluster, actor.agent, actor.time);
+}
+
+/// Whether each lane of this warp knows its own share of it.
+bool Judge::is_own(const Actor& earlier) const {
+  if (earlier.cluster != cluster_.id) return false;
+  return earlier.agent == warp_.agent() ||
+         (earlier.agent == warp_.copies.agent && earlier.time <= warp_.copies.completed());
+}
+
+/// The bytes of `later` at which one of its lanes does not know of one of `earlier`'s.
+ByteMask Judge::unordered(const Access& earlier, const Access& later, Views views) const {
+  const bool own = is_own(earlier.actor);
+  if (later.lane_bytes == 0) {
+    Lanes known = own ? event_.lanes : 0;
+    for (const Warp::Group& group : warp_.groups()) {
+      if ((group.lanes & event_.lanes) != 0)
+        known |= known_lanes(group.knows, earlier.actor, views);
+    }
+    return earlier.bytes_of_lanes(~known) & later.bytes;
+  }
+  ByteMask open = 0;
+  for (const Warp::Group& group : warp_.groups()) {
+    const Lanes lanes = group.lanes & later.lanes;
+    if (lanes == 0) continue;
+    const Lanes unknown = earlier.lanes & ~known_lanes(group.knows, earlier.actor, views);
+    if (unknown == 0) continue;
+    if (!own) {
+      open |= earlier.bytes_of_lanes(unknown) & later.bytes_of_lanes(lanes);
+      continue;
+    }
+    ByteMask once = 0, twice = 0;
+    for_each_lane(unknown, [&](uint32_t lane) {
+      twice |= once & earlier.bytes_of(lane);
+      once |= earlier.bytes_of(lane);
+    });
+    // Lanes that wrote a byte together wrote one value, or were reported then.
+    if (!later.actor.writes) twice = 0;
+    for_each_lane(lanes, [&](uint32_t lane) {
+      const ByteMask mine = (earlier.lanes >> lane & 1) != 0 ? earlier.bytes_of(lane) : 0;
+      open |= later.bytes_of(lane) & (twice | (once & ~mine));
+    });
+  }
+  return open;
+}
+
+/// Whether the two are allowed to be concurrent.
+bool Judge::may_overlap(const Actor& earlier, Memory memory) const {
+  const sass::Ordering& before = cluster_.grid.program.ordering.instructions[earlier.opcode_id];
+  const Scope first = scope_of(before, earlier), second = scope_of(ordering_, actor_);
+  const Scope narrower = std::min(first, second);
+  if (narrower == Scope::kGpu || (narrower == Scope::kCta && earlier.is_in_cta_of(actor_)))
+    return true;
+  // The tensor core runs one thread's products in order.
+  if (memory == Memory::kTensor) return earlier.via == Via::kMma && earlier.agent == actor_.agent;
+  const bool unlocks =
+      memory == Memory::kShared && ((earlier.follows_fence && second != Scope::kWeak) ||
+                                    (actor_.follows_fence && first != Scope::kWeak));
+  return (unlocks && (first != Scope::kWeak ? actor_ : earlier).writes) ||
+         is_signal(before, ordering_, actor_, memory) ||
+         is_signal(ordering_, before, earlier, memory);
+}
+
+/// Writes that share bytes wrote the same value there, so a read need follow only one of them.
+ByteMask Judge::seen_from_others(const Access& earlier, const Subject& subject) const {
+  const Line& line = subject.line;
+  if (!line.values || scope_of(cluster_.grid.program.ordering.instructions[earlier.actor.opcode_id],
+                               earlier.actor) == Scope::kGpu)
+    return 0;
+  ByteMask seen = 0;
+  for (const Access& other : line.writes.accesses) {
+    if (&other == &earlier || (other.bytes & earlier.bytes) == 0) continue;
+    seen |= other.bytes & ~unordered(other, subject.access, kHappensBefore);
+  }
+  return seen & line.values->known;
+}
+
+void Judge::report(Cause cause, Severity severity, const Access& earlier, const Subject& subject,
+                   ByteMask bytes) {
+  has_raced_ = has_raced_ || severity != Severity::kInfo;
+  const Actor& first = earlier.actor;
+  Violation violation{.cause = cause,
+                      .severity = severity,
+                      .first = Participant{first, lanes_touching(earlier, bytes)},
+                      .second = {actor_, lanes_touching(subject.access, bytes)},
+                      .place = subject.place,
+                      .bytes = count_bytes(bytes)};
+  violation.place.address += first_byte(bytes);
+  for (const Warp::Group& group : warp_.groups()) {
+    if (first.cluster != cluster_.id || (group.lanes & violation.second.lanes) == 0) continue;
+    const Time seen = group.knows.time_known(first.agent, violation.first->lanes);
+    violation.last_ordered_by = cluster_.history(first.agent).find(seen);
+    violation.signalled_by_other_lane = first.via == Via::kLanes && !is_own(first) &&
+                                        known_lanes(group.knows, first, kHappensBefore) != 0;
+  }
+  if (subject.access.lane_bytes == 0) violation.second.lanes = event_.lanes;
+  cluster_.report(violation);
+}
+
+void Judge::report_clash(const Place& line, Lanes lanes, ByteMask bytes) {
+  if (ordering_.scope != Scope::kWeak) return;
+  Violation violation{.first = Participant{actor_, lanes},
+                      .second = {actor_, lanes},
+                      .place = line,
+                      .bytes = count_bytes(bytes)};
+  violation.place.address += first_byte(bytes);
+  cluster_.report(violation);
+}
+
+}  // namespace warplens::analysis::race

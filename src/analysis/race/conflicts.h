@@ -1,0 +1,52 @@
+// Judges one access against what the shadow remembers, and then remembers it too.
+#pragma once
+
+#include "analysis/race/cluster.h"
+
+namespace warplens::analysis::race {
+
+/// The bytes that an access writes in one line.
+struct Written {
+  bool is_known = false;
+  std::array<uint8_t, kLineBytes> bytes;
+};
+
+class Judge {
+ public:
+  /// For all lines of one access by the event's lanes.
+  Judge(Cluster& cluster, const Event& event, const Actor& actor);
+
+  /// `line` has an address that is a multiple of kLineBytes.
+  void check(const Place& line, const Access& access, const Written& written);
+  /// Two lanes of this very instruction write different values to these bytes.
+  void report_clash(const Place& line, Lanes lanes, ByteMask bytes);
+
+ private:
+  struct Subject;
+
+  void check_line(Line& line, const Subject& subject);
+  void check_list(AccessList& list, const Subject& subject, ByteMask& repeated);
+  void remember(Line& line, const Subject& subject);
+
+  /// Returns the bytes at which `earlier` need not be kept.
+  ByteMask judge(const Access& earlier, const Subject& subject, ByteMask& repeated);
+  bool judge_unordered(const Access& earlier, const Subject& subject, ByteMask bytes);
+  void judge_proxy(const Access& earlier, const Subject& subject);
+
+  ByteMask unordered(const Access& earlier, const Access& later, Views views) const;
+  Lanes known_lanes(const Knowledge& knows, const Actor& actor, Views views) const;
+  bool is_own(const Actor& earlier) const;
+  bool may_overlap(const Actor& earlier, Memory memory) const;
+  ByteMask seen_from_others(const Access& earlier, const Subject& subject) const;
+  void report(Cause cause, Severity severity, const Access& earlier, const Subject& subject,
+              ByteMask bytes);
+
+  Cluster& cluster_;
+  const Event& event_;
+  const Warp& warp_;
+  const Actor actor_;
+  const sass::Ordering& ordering_;
+  bool has_raced_ = false;
+};
+
+}  // namespace warplens::analysis::race

@@ -1,0 +1,210 @@
+// mbarriers, rebuilt from their events. A copy counts its bytes as it is issued, so the model's
+// phase completes no later than the real one, and always before a successful wait is logged.
+#include <algorithm>
+
+#include "analysis/race/rules.h"
+
+namespace warplens::analysis::race {
+namespace {
+
+using sass::Role;
+
+constexpr uint32_t kCountLimit = 1 << 20;
+constexpr uint32_t kMbarrierBytes = 8;
+/// Past this many in one phase, only a wait for the phase proves that it is over.
+constexpr size_t kMostListedArrivals = 256;
+
+/// Calls visit(part, place) for the lanes that name each mbarrier.
+template <typename Visit>
+void for_each_mbarrier(Cluster& cluster, const Event& event, Visit visit) {
+  Places places;
+  event.find_places(0, cluster.grid.program.arch, places);
+  for (Lanes left = event.lanes; left != 0;) {
+    const Place place = places[std::countr_zero(left)];
+    Event part = event;
+    part.lanes = 0;
+    for_each_lane(left,
+                  [&](uint32_t lane) { part.lanes |= places[lane] == place ? 1U << lane : 0; });
+    left &= ~part.lanes;
+    visit(part, place);
+  }
+}
+
+void report(Cluster& cluster, const Event& event, Cause cause, const Place& place,
+            std::optional<Participant> first, Severity severity = Severity::kError) {
+  cluster.report({.cause = cause,
+                  .severity = severity,
+                  .first = first,
+                  .second = {cluster.actor_of(event), event.lanes},
+                  .place = place,
+                  .bytes = kMbarrierBytes});
+}
+
+uint32_t parity_of(const Mbarrier& barrier) { return (barrier.phase - barrier.first_phase) % 2; }
+
+void advance_if_complete(Mbarrier& barrier) {
+  if (barrier.pending > 0 || barrier.bytes != 0) return;
+  Knowledge& completed = barrier.completed[parity_of(barrier)];
+  std::swap(completed, barrier.gathered);
+  completed.raise(View::kVisible, {barrier.agent, kAllLanes, barrier.phase++});
+  barrier.gathered.clear();
+  barrier.pending = barrier.expected;
+  std::swap(barrier.previous, barrier.arrivals);
+  barrier.arrivals.stamps.clear();
+  barrier.arrivals.has_copies = false;
+}
+
+void release_into(Cluster& cluster, const Event& event, Mbarrier& barrier, uint32_t rank) {
+  rank == event.rank ? cluster.release(event, event.lanes, barrier.gathered)
+                     : cluster.release_across_ctas(event, event.lanes, barrier.gathered);
+}
+
+/// Otherwise another schedule lets it take the place of one of the previous phase's arrivals.
+bool follows_previous_phase(const Warp& warp, const Mbarrier& barrier) {
+  if (barrier.phase == barrier.first_phase ||
+      warp.has_heard_of({barrier.agent, kAllLanes, barrier.phase - 1}))
+    return true;
+  const Mbarrier::Arrivals& previous = barrier.previous;
+  return !previous.has_copies && previous.stamps.size() < kMostListedArrivals &&
+         std::ranges::all_of(previous.stamps,
+                             [&](Stamp stamp) { return warp.has_heard_of(stamp); });
+}
+
+void count_arrivals(Cluster& cluster, const Event& event, Mbarrier& barrier, const Place& place,
+                    int64_t count) {
+  const Warp& warp = cluster.warp_of(event);
+  if (count > barrier.pending) {
+    report(cluster, event, Cause::kTooManyArrivals, place, barrier.init);
+  } else if (!follows_previous_phase(warp, barrier)) {
+    report(cluster, event, Cause::kEarlyArrival, place, barrier.previous.last, Severity::kWarning);
+  }
+  if (barrier.arrivals.stamps.size() < kMostListedArrivals)
+    barrier.arrivals.stamps.push_back({warp.agent(), event.lanes, warp.now()});
+  barrier.arrivals.last = {cluster.actor_of(event), event.lanes};
+  barrier.pending -= std::min(count, barrier.pending);
+}
+
+void arrive(Cluster& cluster, const Event& event, const Place& place) {
+  Mbarrier* barrier = use_mbarrier(cluster, event, place);
+  if (barrier == nullptr) return;
+  const sass::Ordering& ordering = event.ordering();
+  Warp& warp = cluster.warp_of(event);
+  int64_t count = ordering.role == Role::kTensorCommit ? 1 : 0, bytes = 0;
+  for_each_lane(event.lanes, [&](uint32_t lane) {
+    count += event.input(ordering.arrival.arrivals, lane) % kCountLimit;
+    bytes += event.input(ordering.arrival.bytes, lane) % kCountLimit;
+  });
+  if (place.rank != event.rank)
+    visit(cluster, event, place.rank, {cluster.actor_of(event), event.lanes},
+          {warp.agent(), event.lanes, warp.now()});
+  if (count > 0) count_arrivals(cluster, event, *barrier, place, count);
+  if (ordering.arrival.drops) barrier->expected -= count;
+  barrier->bytes += ordering.arrival.completes_bytes ? -bytes : bytes;
+
+  if (ordering.role == Role::kMbarrierAfterCopies && warp.copies.agent)
+    barrier->gathered.raise(View::kVisible,
+                            {*warp.copies.agent, event.lanes, warp.copies.issued()});
+  if (ordering.role == Role::kTensorCommit && warp.tensor_mmas.agent)
+    barrier->gathered.raise(View::kVisible,
+                            {*warp.tensor_mmas.agent, kAllLanes, warp.tensor_mmas.issued()});
+  // Expecting bytes is relaxed.
+  if (count > 0 || ordering.arrival.completes_bytes)
+    release_into(cluster, event, *barrier, place.rank);
+  advance_if_complete(*barrier);
+}
+
+void pass(Cluster& cluster, const Event& event, const Place& place) {
+  Mbarrier* barrier = use_mbarrier(cluster, event, place);
+  if (barrier == nullptr) return;
+  cluster.ctas[event.rank].last_waited_offset[event.warp] = static_cast<uint32_t>(place.address);
+  Lanes odd = 0;
+  for_each_lane(event.lanes, [&](uint32_t lane) {
+    odd |= event.input(event.ordering().first, lane) >> 31 << lane;
+  });
+  for (const uint32_t parity : {0, 1}) {
+    const Lanes lanes = parity == 1 ? odd : event.lanes & ~odd;
+    if (lanes == 0) continue;
+    const bool is_current = parity == parity_of(*barrier);
+    // A reg_trace shows tries, not their results.
+    if (is_current && !event.is_after()) continue;
+    if (is_current && barrier->pending == 0) {
+      report(cluster, event, Cause::kWrongByteCount, place, barrier->arrivals.last);
+      barrier->bytes = 0;
+      advance_if_complete(*barrier);
+    } else if (is_current && barrier->phase == barrier->first_phase) {
+      cluster.grid.ledger.doubt();
+      cluster.note_unchecked(event, "passed an mbarrier whose phase the model had not completed");
+    }
+    cluster.warp_of(event).acquire(lanes, barrier->completed[parity]);
+    const Time seen = barrier->completed[parity].time_known(barrier->agent, kAllLanes);
+    History& history = cluster.history(barrier->agent);
+    if (!history.find(seen)) history.add(seen, event.opcode_id());
+  }
+}
+
+}  // namespace
+
+Mbarrier* use_mbarrier(Cluster& cluster, const Event& event, const Place& place) {
+  if (place.rank >= cluster.ctas.size()) {
+    cluster.note_unchecked(event, "addresses a CTA that its cluster lacks");
+    return nullptr;
+  }
+  auto& mbarriers = cluster.ctas[place.rank].mbarriers;
+  const auto found = mbarriers.find(static_cast<uint32_t>(place.address));
+  if (found == mbarriers.end() || !found->second.is_valid) {
+    report(cluster, event, Cause::kUninitialised, place, std::nullopt);
+    return nullptr;
+  }
+  Mbarrier& barrier = found->second;
+  const Actor& init = barrier.init.actor;
+  if (!cluster.warp_of(event).has_heard_of({init.agent, barrier.init.lanes, init.time}))
+    report(cluster, event, Cause::kUnorderedInit, place, barrier.init);
+  return &barrier;
+}
+
+void complete_bytes(Cluster& cluster, const Event& event, Mbarrier& barrier, uint32_t rank,
+                    uint32_t bytes) {
+  release_into(cluster, event, barrier, rank);
+  barrier.arrivals.has_copies = true;
+  barrier.bytes -= bytes;
+  advance_if_complete(barrier);
+}
+
+void on_mbarrier_init(Cluster& cluster, const Event& event) {
+  for_each_mbarrier(cluster, event, [&](const Event& part, const Place& place) {
+    const auto [at, is_new] =
+        cluster.ctas[event.rank].mbarriers.try_emplace(static_cast<uint32_t>(place.address));
+    Mbarrier& barrier = at->second;
+    // The word holds the count negated, from bit 1.
+    const int64_t count =
+        (0 - (part.input(part.ordering().first, part.first_lane()) >> 1)) % kCountLimit;
+    const Time time = barrier.phase + 1;
+    barrier = {.agent = is_new ? cluster.add_agent() : barrier.agent,
+               .is_valid = true,
+               .init = {cluster.actor_of(part), part.lanes},
+               .expected = count,
+               .pending = count,
+               .first_phase = time,
+               .phase = time};
+  });
+}
+
+void on_mbarrier_invalidate(Cluster& cluster, const Event& event) {
+  auto& mbarriers = cluster.ctas[event.rank].mbarriers;
+  for_each_mbarrier(cluster, event, [&](const Event&, const Place& place) {
+    const auto found = mbarriers.find(static_cast<uint32_t>(place.address));
+    if (found != mbarriers.end()) found->second.is_valid = false;
+  });
+}
+
+void on_mbarrier_arrive(Cluster& cluster, const Event& event) {
+  for_each_mbarrier(cluster, event,
+                    [&](const Event& part, const Place& place) { arrive(cluster, part, place); });
+}
+
+void on_mbarrier_wait(Cluster& cluster, const Event& event) {
+  for_each_mbarrier(cluster, event,
+                    [&](const Event& part, const Place& place) { pass(cluster, part, place); });
+}
+
+}  // namespace warplens::analysis::race

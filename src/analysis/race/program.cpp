@@ -1,0 +1,184 @@
+#include "analysis/race/program.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
+#include "trace/race_values.h"
+
+namespace warplens::analysis::race {
+namespace {
+
+using sass::Role;
+using trace::kLanes;
+
+constexpr std::array<uint32_t, kLanes> kZeros{};
+constexpr uint64_t kWindowBytes = 1 << 24;
+constexpr uint64_t kLargestCluster = 16;
+
+sass::Word word_of(std::string_view hex) {
+  std::array<uint8_t, sass::kInstructionBytes> bytes{};
+  for (size_t i = 0; i < bytes.size() && 2 * i + 2 <= hex.size(); ++i)
+    std::from_chars(&hex[2 * i], &hex[2 * i] + 2, bytes[i], 16);
+  return std::bit_cast<sass::Word>(bytes);
+}
+
+sass::Arch arch_of(const trace::KernelInfo& kernel) {
+  const Result<sass::Arch> known = sass::find_arch(kernel.sm_family);
+  return known.ok() ? *known : *sass::find_arch(kernel.sm_family >= 100 ? 100 : 90);
+}
+
+template <typename Register>
+bool holds_all(const std::vector<uint8_t>& numbers, const std::vector<Register>& wanted) {
+  return std::ranges::all_of(
+      wanted, [&](Register reg) { return std::ranges::count(numbers, sass::number(reg)) > 0; });
+}
+
+uint64_t cut_to(uint32_t bytes, uint32_t low, uint32_t high) {
+  const uint64_t value = uint64_t{high} << 32 | low;
+  return bytes >= 8 ? value : value & ((uint64_t{1} << 8 * bytes) - 1);
+}
+
+}  // namespace
+
+Program::Program(const trace::KernelInfo& kernel) : arch(arch_of(kernel)) {
+  std::vector<sass::Instruction> code;
+  std::vector<std::span<const sass::Instruction>> functions;
+  code.reserve(kernel.instructions.size());
+  for (size_t i = 0; i < kernel.instructions.size(); ++i) {
+    const trace::InstructionInfo& info = kernel.instructions[i];
+    code.push_back(sass::parse_instruction(info.sass, arch));
+    code.back().word = word_of(info.binary);
+    if (i == 0 || info.function != kernel.instructions[i - 1].function)
+      functions.emplace_back(&code.back(), 0);
+    functions.back() = {functions.back().data(), functions.back().size() + 1};
+  }
+  ordering = sass::ordering_of(functions, arch);
+
+  mmas.resize(code.size());
+  for (size_t i = 0; i < code.size(); ++i) {
+    const sass::Ordering& at = ordering.instructions[i];
+    has_cluster_barrier = has_cluster_barrier || at.role == Role::kClusterWait;
+    reads_shared_signals =
+        reads_shared_signals || (at.reads_signal() && at.access.space != sass::Space::kGlobal);
+    if (at.descriptors.empty()) continue;
+    if (auto mma = MmaInstruction::parse(code[i].text))
+      mmas[i] = std::make_unique<MmaInstruction>(*std::move(mma));
+  }
+}
+
+CodePlace place_of(const trace::KernelInfo& kernel, uint32_t opcode_id) {
+  const trace::InstructionInfo& info = kernel.instructions.at(opcode_id);
+  CodePlace place{.function = info.function < kernel.functions.size()
+                                  ? kernel.functions[info.function]
+                                  : kernel.mangled_name,
+                  .pc = info.pc,
+                  .sass = info.sass};
+  const auto add_frame = [&](uint32_t file, uint32_t line) {
+    if (line != 0 && file < kernel.files.size()) place.frames.push_back({kernel.files[file], line});
+  };
+  add_frame(info.file, info.line);
+  for (const trace::CallSite& call : info.inlined_at) add_frame(call.file, call.line);
+  return place;
+}
+
+Step::Step(const Program& program, const trace::Site& record) : site(record) {
+  if (site.opcode_id >= program.ordering.instructions.size()) return;
+  const sass::Ordering& meaning = program.ordering.instructions[site.opcode_id];
+  const bool is_copy = meaning.role == Role::kBulkCopy;
+  const bool serves = is_copy ? site.mode == trace::Mode::kTmaTrace : site.has_registers();
+  if (meaning.role == Role::kNone || !serves) return;
+  ordering = &meaning;
+  if (is_copy) return;
+
+  const auto has_word = [&](uint8_t value) { return std::ranges::count(site.uregs, value) > 0; };
+  const sass::NamedRegisters inputs = sass::ordering_inputs(meaning, program.arch);
+  const std::vector<sass::Reg> values = sass::ordering_values(meaning);
+  is_complete =
+      holds_all(site.regs, inputs.lanes) && holds_all(site.uregs, inputs.uniform) &&
+      (meaning.access.space != sass::Space::kGeneric || has_word(trace::kLocalWindowValue));
+  has_values = holds_all(site.regs, values) && (meaning.value == sass::kRZ || !values.empty());
+  has_results = site.mode == trace::Mode::kRace && site.ipoint == trace::Ipoint::kAfter &&
+                meaning.reads_signal() && site.regs.size() >= meaning.value_words();
+  has_sequence = has_word(trace::kSequenceValue);
+}
+
+const uint32_t* Event::row(sass::Reg reg) const {
+  const std::vector<uint8_t>& regs = step->site.regs;
+  const auto found = std::ranges::find(regs, sass::number(reg));
+  if (reg == sass::kRZ || found == regs.end()) return kZeros.data();
+  return words + (found - regs.begin()) * kLanes;
+}
+
+UniformValues Event::uniforms() const {
+  return {step->site.uregs, words + step->site.regs.size() * kLanes};
+}
+
+uint32_t Event::uniform(uint32_t number) const {
+  const UniformValues all = uniforms();
+  const auto found = std::ranges::find(all.numbers, number);
+  return found == all.numbers.end() ? 0 : all.values[found - all.numbers.begin()];
+}
+
+uint32_t Event::input(const sass::Input& input, uint32_t lane) const {
+  if (const auto* reg = std::get_if<sass::Reg>(&input)) return row(*reg)[lane];
+  if (const auto* reg = std::get_if<sass::UniformReg>(&input)) return uniform(sass::number(*reg));
+  const auto* immediate = std::get_if<sass::Immediate>(&input);
+  return immediate != nullptr ? static_cast<uint32_t>(immediate->value) : 0;
+}
+
+uint64_t Event::value(sass::Reg first, uint32_t lane) const {
+  return cut_to(ordering().access.bytes, row(first)[lane], row(first + 1)[lane]);
+}
+
+uint64_t Event::result(uint32_t lane) const {
+  const size_t count = ordering().value_words();
+  const uint32_t* low = words + (step->site.regs.size() - count) * kLanes;
+  return cut_to(ordering().access.bytes, low[lane], count > 1 ? low[kLanes + lane] : 0);
+}
+
+trace::TmaTransfer Event::transfer() const {
+  std::array<uint32_t, trace::kTmaTransferWords> copy{};
+  std::copy_n(words, copy.size(), copy.begin());
+  return std::bit_cast<trace::TmaTransfer>(copy);
+}
+
+void Event::find_places(size_t index, const sass::Arch& arch, Places& places) const {
+  const sass::MemoryOperand& operand = ordering().access.operands[index];
+  const sass::Address& address = operand.address;
+  const auto pair = [&](uint32_t first) {
+    return uint64_t{uniform(first + 1)} << 32 | uniform(first);
+  };
+  const sass::Reg base = address.base.value_or(sass::kRZ);
+  const uint32_t* low = row(base);
+  const uint32_t* high = row(operand.has_wide_base() ? base + 1 : sass::kRZ);
+  uint64_t common = address.offset;
+  if (address.uniform && sass::number(*address.uniform) != arch.uniform_zero()) {
+    const uint32_t first = sass::number(*address.uniform);
+    common += operand.wide ? pair(first) : uniform(first);
+  }
+  const auto for_each_address = [&](auto place_at) {
+    for_each_lane(lanes, [&](uint32_t lane) {
+      places[lane] = place_at((uint64_t{high[lane]} << 32 | low[lane]) * address.scale + common);
+    });
+  };
+
+  const sass::Space space = index > 0 ? sass::Space::kGlobal : ordering().access.space;
+  if (space == sass::Space::kGlobal) {
+    for_each_address([](uint64_t at) { return Place{Memory::kGlobal, 0, at}; });
+  } else if (space == sass::Space::kGeneric) {
+    const uint64_t shared = pair(trace::kSharedWindowValue), local = pair(trace::kLocalWindowValue);
+    const uint64_t shared_bytes = kWindowBytes * (arch.has_clusters() ? kLargestCluster : 1);
+    for_each_address([&](uint64_t at) {
+      if (at - local < kWindowBytes) return Place{};
+      return at - shared < shared_bytes ? Place::in_cluster(static_cast<uint32_t>(at - shared))
+                                        : Place{Memory::kGlobal, 0, at};
+    });
+  } else if (space == sass::Space::kCluster || ordering().arrival.may_be_remote) {
+    for_each_address([](uint64_t at) { return Place::in_cluster(static_cast<uint32_t>(at)); });
+  } else {
+    for_each_address([&](uint64_t at) { return Place{Memory::kShared, rank, at % kWindowBytes}; });
+  }
+}
+
+}  // namespace warplens::analysis::race

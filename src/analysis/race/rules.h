@@ -1,0 +1,70 @@
+// What each kind of event does to its cluster.
+#pragma once
+
+#include "analysis/race/cluster.h"
+
+namespace warplens::analysis::race {
+
+/// The only entry; the rest is what it dispatches to.
+void apply(Cluster& cluster, const Event& event);
+
+// accesses.cpp
+void on_access(Cluster& cluster, const Event& event);
+/// Checks each lane's bytes at its place. `sources` stand in for the values that a copy writes.
+void access_places(Cluster& cluster, const Event& event, const Actor& actor, Lanes lanes,
+                   const Places& places, const Places* sources = nullptr);
+/// Checks Cluster::footprint.
+void access_footprint(Cluster& cluster, const Event& event, const Actor& actor, Memory memory,
+                      uint32_t rank);
+
+// async.cpp
+void on_copy(Cluster& cluster, const Event& event);
+void on_async_store(Cluster& cluster, const Event& event);
+void on_bulk_copy(Cluster& cluster, const Event& event);
+void on_commit(Cluster& cluster, const Event& event);
+void on_wait_groups(Cluster& cluster, const Event& event);
+void on_warpgroup_mma(Cluster& cluster, const Event& event);
+void on_wait_mma(Cluster& cluster, const Event& event);
+
+// barriers.cpp
+void on_warp_sync(Cluster& cluster, const Event& event, Lanes lanes);
+void on_warp_meeting(Cluster& cluster, const Event& event);
+void on_shuffle(Cluster& cluster, const Event& event);
+void on_barrier(Cluster& cluster, const Event& event);
+void on_cluster_arrive(Cluster& cluster, const Event& event);
+void on_cluster_wait(Cluster& cluster, const Event& event);
+void on_exit(Cluster& cluster, const Event& event);
+/// The event's lanes are running, so whatever barrier the model holds them at has opened.
+void catch_up_with_barriers(Cluster& cluster, const Event& event);
+
+// fences.cpp
+void on_fence(Cluster& cluster, const Event& event);
+void on_acquire(Cluster& cluster, const Event& event, sass::Scope scope);
+void on_proxy_fence(Cluster& cluster, const Event& event);
+void write_signals(Cluster& cluster, const Event& event, const Places& places);
+void read_signals(Cluster& cluster, const Event& event, const Places& places);
+
+// lifetimes.cpp
+/// An access to the shared memory of the CTA `rank`, which lasts until `over_at`. Returns whether
+/// there is such a CTA.
+bool visit(Cluster& cluster, const Event& event, uint32_t rank, const Participant& who,
+           Stamp over_at);
+void check_visits_at_exit(Cluster& cluster, uint32_t rank);
+
+// mbarriers.cpp
+void on_mbarrier_init(Cluster& cluster, const Event& event);
+void on_mbarrier_invalidate(Cluster& cluster, const Event& event);
+void on_mbarrier_arrive(Cluster& cluster, const Event& event);
+void on_mbarrier_wait(Cluster& cluster, const Event& event);
+/// Null, after a report, if there is none.
+Mbarrier* use_mbarrier(Cluster& cluster, const Event& event, const Place& place);
+/// An operation that the event started counts these bytes as done.
+void complete_bytes(Cluster& cluster, const Event& event, Mbarrier& barrier, uint32_t rank,
+                    uint32_t bytes);
+
+// tensor_memory.cpp
+void on_tensor_mma(Cluster& cluster, const Event& event);
+void on_tensor_access(Cluster& cluster, const Event& event);
+void on_tensor_free(Cluster& cluster, const Event& event);
+
+}  // namespace warplens::analysis::race

@@ -1,0 +1,94 @@
+#include "analysis/race/shadow.h"
+
+#include <algorithm>
+#include <bit>
+#include <tuple>
+
+namespace warplens::analysis::race {
+namespace {
+
+constexpr size_t kRecentAccesses = 4;
+constexpr size_t kShortList = 64;
+constexpr uint64_t kMostLocalLines = (1 << 20) / kLineBytes;
+
+auto origin_of(const Access& access) {
+  return std::tie(access.actor.cluster, access.actor.agent, access.actor.opcode_id);
+}
+
+bool repeats(const Access& later, const Access& earlier) {
+  return origin_of(later) == origin_of(earlier) && later.lanes == earlier.lanes &&
+         later.actor.time >= earlier.actor.time && (earlier.bytes & ~later.bytes) == 0 &&
+         later.offsets == earlier.offsets;
+}
+
+}  // namespace
+
+ByteMask Access::bytes_of_lanes(Lanes some) const {
+  some &= lanes;
+  if (some == lanes || (lane_bytes == 0 && some != 0)) return bytes;
+  ByteMask all = 0;
+  for (; some != 0; some &= some - 1) all |= bytes_of(std::countr_zero(some));
+  return all;
+}
+
+void AccessList::add(const Access& access, Witnesses witnesses, size_t most) {
+  if (witnesses == Witnesses::kTwoClusters) {
+    if ((access.bytes & ~crowded_) == 0) return;
+    for (const Access& other : accesses) {
+      if (other.actor.cluster != access.actor.cluster) crowded_ |= other.bytes & access.bytes;
+    }
+  }
+  const size_t count = accesses.size();
+  for (size_t i = count - std::min(count, kRecentAccesses); i < count; ++i) {
+    if (!repeats(access, accesses[i])) continue;
+    accesses[i] = access;
+    return;
+  }
+  if (count >= kShortList && count == accesses.capacity()) {
+    drop_superseded();
+    if (2 * accesses.size() > count) accesses.reserve(2 * count);
+  }
+  if (accesses.size() >= most) {
+    crowded_ |= access.bytes;
+  } else {
+    accesses.push_back(access);
+  }
+}
+
+/// Whoever is ordered after a lane's access is ordered after its earlier ones to the same bytes.
+void AccessList::drop_superseded() {
+  std::ranges::stable_sort(accesses, [](const Access& a, const Access& b) {
+    return origin_of(a) != origin_of(b) ? origin_of(a) < origin_of(b) : a.actor.time > b.actor.time;
+  });
+  std::array<ByteMask, 32> covered{};
+  for (size_t i = 0; i < accesses.size(); ++i) {
+    Access& access = accesses[i];
+    if (i > 0 && origin_of(access) != origin_of(accesses[i - 1])) covered = {};
+    ByteMask news = 0;
+    for (Lanes left = access.lanes; left != 0; left &= left - 1) {
+      const auto lane = static_cast<uint32_t>(std::countr_zero(left));
+      news |= access.bytes_of(lane) & ~covered[lane];
+      covered[lane] |= access.bytes_of(lane);
+    }
+    if (news == 0) access.bytes = 0;
+  }
+  tidy(0);
+}
+
+void AccessList::tidy(ByteMask written) {
+  crowded_ &= ~written;
+  std::erase_if(accesses, [](const Access& access) { return access.bytes == 0; });
+}
+
+size_t Line::held_bytes() const {
+  return reads.held_bytes() + writes.held_bytes() + (values ? sizeof(Values) : 0) +
+         (strong ? sizeof(Strong) + strong->reads.held_bytes() + strong->writes.held_bytes() : 0);
+}
+
+Line* LocalShadow::find(uint64_t line) {
+  if (line >= kMostLocalLines) return nullptr;
+  if (line >= lines_.size()) lines_.resize(line + 1);
+  return &lines_[line];
+}
+
+}  // namespace warplens::analysis::race

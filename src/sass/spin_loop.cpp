@@ -1,0 +1,121 @@
+#include "sass/spin_loop.h"
+
+#include <algorithm>
+
+#include "sass/relocate.h"
+
+namespace warplens::sass {
+namespace {
+
+/// Per-lane registers, then uniform ones.
+using Registers = std::bitset<512>;
+
+void add(Registers& set, Reg reg, unsigned words) {
+  for (unsigned word = 0; word < words && reg + word != kRZ; ++word) set.set(number(reg + word));
+}
+
+void add(Registers& set, UniformReg reg, unsigned words) {
+  for (unsigned word = 0; word < words && number(reg) + word < 256; ++word)
+    set.set(256 + number(reg) + word);
+}
+
+void add(Registers& set, const Operand& operand, unsigned words) {
+  if (const auto* reg = std::get_if<Reg>(&operand)) add(set, *reg, words);
+  if (const auto* reg = std::get_if<UniformReg>(&operand)) add(set, *reg, words);
+}
+
+Registers address_of(const Ordering& ordering) {
+  Registers set;
+  for (const MemoryOperand& operand : ordering.access.operands) {
+    if (operand.address.base) add(set, *operand.address.base, operand.has_wide_base() ? 2 : 1);
+    if (operand.address.uniform) add(set, *operand.address.uniform, operand.wide ? 2 : 1);
+  }
+  return set;
+}
+
+struct Flow {
+  Registers read;
+  Registers written;
+};
+
+/// A result is the first operand, or the second after a predicate.
+Flow flow_of(const Instruction& instruction) {
+  const auto& operands = instruction.operands;
+  const size_t result = !operands.empty() && std::holds_alternative<Predicate>(operands[0]) ? 1 : 0;
+  const bool is_pair = instruction.has_modifier("64") || instruction.has_modifier("WIDE") ||
+                       instruction.name == "CS2R";
+  const unsigned words = instruction.has_modifier("128") ? 4 : is_pair ? 2 : 1;
+  Flow flow;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    i == result ? add(flow.written, operands[i], words) : add(flow.read, operands[i], 1);
+  }
+  return flow;
+}
+
+bool is_fence(Role role) {
+  return role == Role::kFence || role == Role::kAcquire || role == Role::kWarpSync;
+}
+
+bool only_waits(const Ordering& ordering) {
+  return ordering.role == Role::kNone || ordering.role == Role::kLoad ||
+         ordering.role == Role::kShuffle || ordering.role == Role::kExit ||
+         ordering.role == Role::kWarpMeeting || is_fence(ordering.role);
+}
+
+/// The compiler may compute an address inside the loop, from values that never change.
+bool keeps_its_address(std::span<const Instruction> body, size_t load, const Registers& address) {
+  Registers varying;
+  for (const Instruction& instruction : body) varying |= flow_of(instruction).written;
+  for (const Instruction& instruction : body.first(load)) {
+    const Flow flow = flow_of(instruction);
+    const bool is_settled = instruction.guard.always() && (flow.read & varying).none() &&
+                            !memory_access(instruction) && instruction.all<Predicate>().empty();
+    varying = is_settled ? varying & ~flow.written : varying | flow.written;
+  }
+  return (varying & address).none();
+}
+
+bool can_record_at_exit(std::span<const Instruction> code, std::span<const Ordering> orderings,
+                        size_t load, const SpinLoop& loop) {
+  const Predicate repeats = code[loop.branch].guard;
+  const Registers address = address_of(orderings[load]);
+  const Registers value = flow_of(code[load]).written;
+  if (repeats.is_constant() || code[loop.branch].operands.size() != 1 || (address & value).any())
+    return false;
+  for (size_t i = loop.head; i < loop.branch; ++i) {
+    const Role role = orderings[i].role;
+    if (code[i].opcode == nullptr || code[i].opcode->jumps) return false;
+    if (role != Role::kNone && !code[i].guard.always()) return false;
+    if (i != load && role != Role::kNone && (i < load || !is_fence(role))) return false;
+    if (i > load && (flow_of(code[i]).written & (address | value)).any()) return false;
+  }
+  // A jump into the loop past the load would reach the branch with other values.
+  return std::ranges::none_of(code, [&](const Instruction& instruction) {
+    const auto target = branch_target(instruction);
+    return target && index_of(*target) > load && index_of(*target) <= loop.branch;
+  });
+}
+
+}  // namespace
+
+std::optional<SpinLoop> find_spin_loop(std::span<const Instruction> code,
+                                       std::span<const Ordering> orderings, size_t load) {
+  for (size_t end = load; end < code.size() && end < load + kLongestSpinLoop; ++end) {
+    if (!only_waits(orderings[end])) break;
+    const auto target = branch_target(code[end]);
+    if (!target || index_of(*target) > load) continue;
+    SpinLoop loop{index_of(*target), end};
+    const size_t size = end - loop.head + 1;
+    if (size > kLongestSpinLoop ||
+        !std::ranges::all_of(orderings.subspan(loop.head, size), only_waits) ||
+        !keeps_its_address(code.subspan(loop.head, size), load - loop.head,
+                           address_of(orderings[load]))) {
+      break;
+    }
+    loop.can_record_at_exit = can_record_at_exit(code, orderings, load, loop);
+    return loop;
+  }
+  return std::nullopt;
+}
+
+}  // namespace warplens::sass
