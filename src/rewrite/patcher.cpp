@@ -66,7 +66,7 @@ class Patcher {
     if (is_entry) emit_entry(out_, context_);
     for (const InstructionProbes& probes : unit.probes) {
       if (probes.before) emit_record(out_, context_, *probes.before);
-      if (probes.before_leaving_loop) emit_record(out_, context_, *probes.before_leaving_loop);
+      if (probes.before_leaving) emit_record(out_, context_, *probes.before_leaving);
       if (const Capture* stash = probes.stash()) emit_stash(out_, context_, *stash);
     }
     for (const Instruction& instruction : unit.instructions) move(instruction);

@@ -269,7 +269,7 @@ void SitePlanner::study(const KernelCode& code) {
 bool SitePlanner::follows(const sass::Ordering& ordering) const {
   if (ordering.role == sass::Role::kNone) return false;
   return !plan_.selection.shared_memory_only || ordering.access.space != sass::Space::kGlobal ||
-         ordering.may_signal;
+         ordering.may_signal || ordering.drains_groups;
 }
 
 /// Releases are recorded before they execute and acquires after, so that no ring contradicts
@@ -284,9 +284,16 @@ void SitePlanner::plan_race(const sass::Instruction& instruction, uint32_t opcod
        ++id) {
     if (orderings_[id].recorded_at == opcode_id) leaving.add_ordering(id, Ipoint::kAfter);
   }
-  probes.before_leaving_loop = leaving.finish();
-
   const sass::Ordering& ordering = orderings_[opcode_id];
+  const bool exits_on_condition = ordering.role == Role::kExit && !ordering.succeeded.always();
+  if (exits_on_condition) {
+    leaving.replace_guard(instruction.guard);
+    leaving.require(ordering.succeeded);
+    leaving.add_ordering(opcode_id, Ipoint::kBefore);
+  }
+  probes.before_leaving = leaving.finish();
+  if (exits_on_condition) return;
+
   if (!follows(ordering) || ordering.recorded_at || ordering.role == Role::kBulkCopy) return;
   if (ordering.role == Role::kMbarrierWait) {
     Probe success(*this, instruction, opcode_id, Ipoint::kAfter);
@@ -295,8 +302,8 @@ void SitePlanner::plan_race(const sass::Instruction& instruction, uint32_t opcod
     probes.after_success = success.finish();
     return;
   }
-  const bool is_wait = ordering.role == Role::kClusterWait || ordering.role == Role::kWaitGroups ||
-                       ordering.role == Role::kWaitMma ||
+  const bool is_wait = ordering.role == Role::kClusterWait ||
+                       ordering.role == Role::kWarpgroupWait || ordering.role == Role::kWaitMma ||
                        (ordering.role == Role::kLoad && ordering.reads_signal());
   if (!is_wait) before.add_ordering(opcode_id, Ipoint::kBefore);
   if (is_wait || ordering.reads_signal()) after.add_ordering(opcode_id, Ipoint::kAfter);

@@ -13,11 +13,11 @@ namespace warplens::rewrite {
 struct InstructionProbes {
   std::optional<Capture> before;
   std::optional<Capture> after;
-  /// Mode `race` records a wait only for the lanes that get past it.
-  std::optional<Capture> before_leaving_loop;
+  /// Mode `race` records a wait or an exit only for the lanes that get past it.
+  std::optional<Capture> before_leaving;
   std::optional<Capture> after_success;
 
-  bool empty() const { return !before && !after && !before_leaving_loop && !after_success; }
+  bool empty() const { return !before && !after && !before_leaving && !after_success; }
 
   /// The capture that says what to stash. One that needs only the guard shares any stash.
   const Capture* stash() const {

@@ -102,11 +102,8 @@ void apply_tensor_map(TensorMapWords words, trace::TmaTransfer& transfer) {
 
 void add_im2col_layout(TensorMapWords words, trace::TmaTransfer& transfer) {
   if (transfer.kind != trace::TmaKind::kIm2col) return;
-  const trace::TensorMap map = decode_tensor_map(words);
-  transfer.map = {.box_dim = {map.box_dim[0]},
-                  .data_type = map.data_type,
-                  .interleave = map.interleave,
-                  .swizzle = map.swizzle};
+  transfer.map = decode_tensor_map(words);
+  transfer.map.box_dim = {transfer.map.box_dim[0]};
 }
 
 }  // namespace warplens::rewrite

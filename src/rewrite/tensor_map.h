@@ -17,7 +17,7 @@ trace::TensorMap decode_tensor_map(TensorMapWords words);
 /// Fills in all that depends on the map, given the transfer's kind and coordinates.
 void apply_tensor_map(TensorMapWords words, trace::TmaTransfer& transfer);
 
-/// Adds what the race model needs to lay out an im2col copy in shared memory.
+/// Adds what the race model needs of an im2col copy: its tensor, and its rows in shared memory.
 void add_im2col_layout(TensorMapWords words, trace::TmaTransfer& transfer);
 
 }  // namespace warplens::rewrite

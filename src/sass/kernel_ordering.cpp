@@ -1,6 +1,4 @@
 // What the code around an instruction adds to its meaning.
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "sass/ordering.h"
@@ -27,33 +25,38 @@ struct Function {
   }
 };
 
-/// DEPBAR also waits for ordinary loads, on scoreboards that no commit uses.
-void drop_other_waits(const std::vector<Function>& functions) {
-  std::vector<std::string> counters;
+/// A bit for each scoreboard that counts cp.async or bulk groups.
+uint64_t group_counters(const std::vector<Function>& functions) {
+  uint64_t counters = 0;
   for (const Function& function : functions) {
     for (size_t i = 0; i < function.code.size(); ++i) {
       const Role role = function.orderings[i].role;
       if (role != Role::kCommitCopies && role != Role::kCommitBulk) continue;
-      for (const Field field : {kWriteScoreboard, kReadScoreboard}) {
-        const std::string name = fmt::format(" SB{},", function.code[i].word.get(field));
-        if (std::ranges::count(counters, name) == 0) counters.push_back(name);
-      }
+      for (const Field field : {kWriteScoreboard, kReadScoreboard})
+        counters |= uint64_t{1} << function.code[i].word.get(field);
     }
   }
-  for (const Function& function : functions) {
-    for (size_t i = 0; i < function.code.size(); ++i) {
-      const auto is_named = [&](const std::string& name) {
-        return function.code[i].text.find(name) != std::string::npos;
-      };
-      if (function.orderings[i].role == Role::kWaitGroups &&
-          std::ranges::none_of(counters, is_named))
-        function.orderings[i] = {};
+  return counters & kAllScoreboards;
+}
+
+/// DEPBAR also waits for ordinary loads. ptxas counts groups in scoreboard 0 and waits only by
+/// DEPBAR, while hand-scheduled code takes another and waits by any instruction's control bits.
+void find_group_waits(const Function& function, uint64_t counters) {
+  for (size_t i = 0; i < function.code.size(); ++i) {
+    const Instruction& instruction = function.code[i];
+    Ordering& ordering = function.orderings[i];
+    if (ordering.role == Role::kWaitGroups) {
+      const size_t name = instruction.text.find(" SB");
+      const auto scoreboard = name == std::string::npos ? 0U : instruction.text[name + 3] & 7U;
+      if ((counters >> scoreboard & 1) == 0) ordering = {};
     }
+    ordering.drains_groups = (instruction.word.get(kWaitMask) & counters & ~uint64_t{1}) != 0;
+    if (ordering.drains_groups && ordering.role == Role::kNone) ordering.role = Role::kWaitGroups;
   }
 }
 
 void pair_fences(const Function& function) {
-  for (size_t i = 0; i < function.code.size(); ++i) {
+  for (size_t i = function.code.size(); i-- > 0;) {
     Ordering& fence = function.orderings[i];
     if (fence.role != Role::kFence) continue;
     Ordering* next = function.after(i);
@@ -61,7 +64,7 @@ void pair_fences(const Function& function) {
     // The proxy fence for all memory is this pair.
     if (next->role == Role::kProxyFence && fence.scope == Scope::kGpu) next->fences_global = true;
     fence.serves_other = next->role == Role::kProxyFence || next->role == Role::kClusterArrive ||
-                         next->role == Role::kMbarrierArrive;
+                         next->role == Role::kMbarrierArrive || next->serves_other;
   }
 }
 
@@ -142,7 +145,7 @@ void drop_repeats(const Function& function) {
     const bool repeats = (ordering.role == Role::kShuffle && previous == Role::kShuffle) ||
                          ((ordering.role == Role::kShuffle || ordering.role == Role::kWarpSync) &&
                           previous == Role::kWarpSync);
-    if (repeats) {
+    if (repeats && !ordering.drains_groups) {
       ordering = {};
     } else {
       previous = instruction.guard.always() && !ordering.recorded_at ? ordering.role : Role::kNone;
@@ -167,7 +170,12 @@ KernelOrdering ordering_of(std::span<const std::span<const Instruction>> functio
   }
   const auto any = [&](auto test) { return std::ranges::any_of(all, test); };
 
-  drop_other_waits(parts);
+  const uint64_t counters = group_counters(parts);
+  if (!any([](const Ordering& at) { return at.role == Role::kWarpgroupWait; })) {
+    std::ranges::replace_if(
+        all, [](const Ordering& at) { return at.role == Role::kWarpgroupArrive; }, Ordering{});
+  }
+  for (const Function& part : parts) find_group_waits(part, counters);
   for (const Function& part : parts) pair_fences(part);
   const bool has_release =
       any([](const Ordering& at) { return at.role == Role::kFence && !at.serves_other; });

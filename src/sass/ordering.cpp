@@ -194,6 +194,8 @@ Ordering mbarrier(const Instruction& instruction, const Arch&) {
   if (instruction.has_modifier("EXCH")) {
     ordering.role = Role::kMbarrierInit;
     ordering.first = instruction.operands.back();
+    if (const auto* low = std::get_if<UniformReg>(&ordering.first))
+      ordering.second = UniformReg(number(*low) + 1);
   } else if (instruction.has_modifier("PHASECHK") && result != nullptr) {
     ordering.role = Role::kMbarrierWait;
     ordering.first = instruction.operands.back();
@@ -218,6 +220,17 @@ Ordering wait_for_groups(const Instruction& instruction, const Arch&) {
   const auto pending = instruction.all<Immediate>();
   if (!instruction.has_modifier("LE") || pending.empty()) return {};
   return {.role = Waits, .first = pending.front()};
+}
+
+Ordering warpgroup(const Instruction& instruction, const Arch& arch) {
+  if (instruction.has_modifier("ARRIVE")) return plain(Role::kWarpgroupArrive);
+  if (instruction.has_modifier("WAIT")) return plain(Role::kWarpgroupWait);
+  return wait_for_groups<Role::kWaitMma>(instruction, arch);
+}
+
+Ordering leaving(const Instruction& instruction, const Arch&) {
+  const auto condition = instruction.all<Predicate>();
+  return {.role = Role::kExit, .succeeded = condition.empty() ? kPT : condition.front()};
 }
 
 Ordering fence(const Instruction& instruction, const Arch&) {
@@ -267,7 +280,7 @@ Table make_table() {
   add(barrier, {"BAR"});
   add(mbarrier, {"SYNCS", "ARRIVES"});
   add(wait_for_groups<Role::kWaitGroups>, {"DEPBAR"});
-  add(wait_for_groups<Role::kWaitMma>, {"WARPGROUP"});
+  add(warpgroup, {"WARPGROUP"});
   add(fence, {"MEMBAR"});
   add(proxy_fence, {"FENCE"});
   add(cache_control, {"CCTL"});
@@ -278,7 +291,7 @@ Table make_table() {
   add(always<Role::kCommitBulk>, {"UTMACMDFLUSH"});
   add(always<Role::kClusterArrive>, {"UCGABAR_ARV"});
   add(always<Role::kClusterWait>, {"UCGABAR_WAIT"});
-  add(always<Role::kExit>, {"EXIT"});
+  add(leaving, {"EXIT"});
   add(always<Role::kUnknown>, {"LDGMC", "SUATOM", "SULD", "SURED", "SUST", "UGETNEXTWORKID",
                                "UMEMSETS", "UREDGR", "USTGR", "UTCCP", "UTCSHIFT", "UCGABAR_SET"});
   return table;

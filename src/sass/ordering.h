@@ -35,6 +35,8 @@ enum class Role : uint8_t {
   kShuffle,
   kBarrier,
   kBarrierArrive,
+  kWarpgroupArrive,  ///< With the next, a barrier of four warps that only SASS has.
+  kWarpgroupWait,
   kClusterArrive,
   kClusterWait,
   kExit,
@@ -102,9 +104,9 @@ struct Ordering {
 
   /// Barrier id, mbarrier count or parity, groups left pending, lanes, or a tensor memory address.
   Input first;
-  Input second;  ///< A barrier's thread count.
+  Input second;  ///< A barrier's thread count, a column offset, or the rest of a new mbarrier.
   MbarrierArrival arrival;
-  Predicate succeeded;  ///< A wait's result.
+  Predicate succeeded;  ///< A wait's result, or an exit's second condition.
 
   AtomicOp atomic = AtomicOp::kOther;
   bool is_signed = false;
@@ -114,6 +116,7 @@ struct Ordering {
 
   uint8_t matrices = 0;  ///< Of ldmatrix and stmatrix: eight lanes give the rows of each.
   bool transposed = false;
+  bool drains_groups = false;  ///< Its control bits wait for all cp.async and bulk groups.
   bool commits = false;        ///< An MMA that ends a group.
   bool serves_other = false;   ///< A fence that is part of a proxy fence or of a barrier.
   bool fences_shared = false;  ///< A proxy fence, as is the next.

@@ -75,6 +75,15 @@ ByteMask gather_values(const Access& access, const LaneValues& values, Written& 
   return clashing;
 }
 
+bool is_one_word(const Event& event, const Places& places) {
+  bool is_one =
+      event.ordering().access.bytes <= 8 && event.ordering().access.space == sass::Space::kShared;
+  for_each_lane(event.lanes, [&](uint32_t lane) {
+    is_one = is_one && places[lane] == places[event.first_lane()];
+  });
+  return is_one;
+}
+
 Place line_of(Place place) {
   place.address -= place.address % kLineBytes;
   return place;
@@ -155,7 +164,8 @@ void on_access(Cluster& cluster, const Event& event) {
   Warp& warp = cluster.warp_of(event);
   Actor actor = cluster.actor_of(event);
   actor.writes = writes;
-  actor.follows_fence = writes && (event.lanes & ~warp.just_fenced) == 0;
+  actor.follows_fence =
+      writes && (event.lanes & ~warp.just_fenced) == 0 && is_one_word(event, places);
   access_places(cluster, event, actor, event.lanes & rows, places);
   if (is_matrix) return on_warp_sync(cluster, event, event.lanes);
 

@@ -10,10 +10,6 @@
 namespace warplens::analysis::race {
 namespace {
 
-constexpr uint32_t kWarpsInGroup = 4;
-/// A wait leaves at most 7 groups pending, and the warps of a group stay close together.
-constexpr size_t kRememberedCommits = 16;
-
 Actor started_by(Cluster& cluster, const Event& event, Via via, Agent agent, Time time,
                  bool writes) {
   Actor actor = cluster.actor_of(event);
@@ -95,10 +91,13 @@ class BulkCopy {
   void access_global(const Actor& actor) {
     if (!cluster_.grid.checks_global) return;
     cluster_.footprint.clear();
-    if (!add_global_side(transfer_, cluster_.footprint))
-      return cluster_.note_unchecked(event_,
-                                     "has a tensor map whose global addresses are not known");
-    access_footprint(cluster_, event_, actor, Memory::kGlobal, 0);
+    if (add_global_side(transfer_, cluster_.footprint)) {
+      access_footprint(cluster_, event_, actor, Memory::kGlobal, 0);
+    } else if (actor.writes || transfer_.map.rank == 0) {
+      cluster_.note_unchecked(event_, "has a tensor map whose global addresses are not known");
+    } else {
+      cluster_.grid.shadow.read_somewhere_in(transfer_.map, transfer_.element_bytes);
+    }
   }
 
   Cluster& cluster_;
@@ -173,9 +172,8 @@ void on_commit(Cluster& cluster, const Event& event) {
 }
 
 /// With `.read` or without, a bulk wait is the same instruction. Only the acquire after it differs.
-void on_wait_groups(Cluster& cluster, const Event& event) {
+void wait_for_groups(Cluster& cluster, const Event& event, uint32_t pending) {
   Warp& warp = cluster.warp_of(event);
-  const uint32_t pending = event.input(event.ordering().first, 0);
   for (GroupQueue* queue : {&warp.copies, &warp.bulk_reads, &warp.bulk_writes}) {
     if (queue->wait_until(pending) && queue->agent)
       cluster.history(*queue->agent).add(queue->completed(), event.opcode_id());
@@ -188,16 +186,15 @@ void on_wait_groups(Cluster& cluster, const Event& event) {
   });
 }
 
-/// A product belongs to its whole warpgroup, so one warp's wait ends it for all four.
 void on_warpgroup_mma(Cluster& cluster, const Event& event) {
   on_warp_sync(cluster, event, event.lanes);
   Warp& warp = cluster.warp_of(event);
-  Warpgroup& group = cluster.ctas[event.rank].warpgroups[event.warp / kWarpsInGroup];
-  const Agent agent = cluster.agent_of(group.agent);
+  Warpgroup& group = cluster.ctas[event.rank].warpgroups[event.warp / Warpgroup::kWarps];
+  const Agent agent = cluster.agent_of(warp.mma_agent);
   if (!event.ordering().descriptors.empty()) {
     const auto& mma = cluster.grid.program.mmas[event.opcode_id()];
     cluster.footprint.clear();
-    if (mma && add_operands(mma->decode(event.uniforms()), event.warp % kWarpsInGroup,
+    if (mma && add_operands(mma->decode(event.uniforms()), event.warp % Warpgroup::kWarps,
                             cluster.footprint)) {
       const Actor actor = started_by(cluster, event, Via::kMma, agent, warp.mma_commits + 1, false);
       access_footprint(cluster, event, actor, Memory::kShared, event.rank);
@@ -206,23 +203,26 @@ void on_warpgroup_mma(Cluster& cluster, const Event& event) {
     }
   }
   if (!event.ordering().commits) return;
-  group.at_commit.resize(kRememberedCommits);
+  group.at_commit.resize(Warpgroup::kRemembered);
   cluster.scratch.clear();
   warp.release(event.lanes, cluster.scratch);
-  group.at_commit[++warp.mma_commits % kRememberedCommits].absorb(View::kExecuted, cluster.scratch,
-                                                                  kInAnyWay);
+  cluster.scratch.raise(View::kExecuted, {agent, kAllLanes, warp.mma_commits + 1});
+  group.at_commit[++warp.mma_commits % Warpgroup::kRemembered].absorb(View::kExecuted,
+                                                                      cluster.scratch, kInAnyWay);
 }
 
+/// The four warps run a product together, so it is over for all. The manual promises only one's
+/// own.
 void on_wait_mma(Cluster& cluster, const Event& event) {
   Warp& warp = cluster.warp_of(event);
-  const Warpgroup& group = cluster.ctas[event.rank].warpgroups[event.warp / kWarpsInGroup];
+  const Warpgroup& group = cluster.ctas[event.rank].warpgroups[event.warp / Warpgroup::kWarps];
   const uint32_t pending = event.input(event.ordering().first, 0);
-  if (warp.mma_commits <= pending || !group.agent) return;
+  if (warp.mma_commits <= pending || !warp.mma_agent) return;
   const Time completed = warp.mma_commits - pending;
-  cluster.history(*group.agent).add(completed, event.opcode_id());
+  cluster.history(*warp.mma_agent).add(completed, event.opcode_id());
   warp.update(event.lanes, [&](Knowledge& knows) {
-    knows.join(group.at_commit[completed % kRememberedCommits]);
-    knows.raise(View::kVisible, {*group.agent, kAllLanes, completed});
+    knows.join(group.at_commit[completed % Warpgroup::kRemembered]);
+    knows.raise(View::kVisible, {*warp.mma_agent, kAllLanes, completed});
   });
 }
 

@@ -146,6 +146,17 @@ void catch_up_with_barriers(Cluster& cluster, const Event& event) {
   if (gathering.at_barrier == 0) cta.gatherings[event.warp].blocks = false;
 }
 
+void on_warpgroup_barrier(Cluster& cluster, const Event& event) {
+  Warp& warp = cluster.warp_of(event);
+  auto& arrivals = cluster.ctas[event.rank].warpgroups[event.warp / Warpgroup::kWarps].at_arrival;
+  arrivals.resize(Warpgroup::kRemembered);
+  if (event.ordering().role == sass::Role::kWarpgroupArrive) {
+    cluster.release(event, event.lanes, arrivals[++warp.warpgroup_arrivals % arrivals.size()]);
+  } else {
+    warp.acquire(event.lanes, arrivals[warp.warpgroup_arrivals % arrivals.size()]);
+  }
+}
+
 void on_cluster_arrive(Cluster& cluster, const Event& event) {
   Gathering& gathering = cluster.ctas[event.rank].gatherings[event.warp];
   release_to_cluster(cluster, event);

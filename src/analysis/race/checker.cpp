@@ -70,9 +70,15 @@ class Checker::Launch {
           "the trace lacks mode race, and so the results of waits, atomics and flags");
     } else if (!grid_.geometry.is_possible()) {
       ledger.note_unchecked("the trace states a launch that no GPU can run");
+    } else if (finished > grid_.geometry.clusters()) {
+      ledger.doubt();
+      ledger.note_unchecked(
+          "it ran several times in a graph's loop, and the rounds cannot be told apart");
     } else if (finished != grid_.geometry.clusters()) {
       ledger.note_unchecked("not all of its CTAs have records up to their exit");
     }
+    if (grid_.shadow.has_write_under_such_a_read())
+      ledger.note_unchecked("it writes to a tensor that TMA reads at addresses that are not known");
     if (grid_.budget.is_exhausted())
       ledger.note_unchecked(
           "the memory limit was reached, and global memory not checked from then on");

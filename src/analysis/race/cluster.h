@@ -39,7 +39,8 @@ struct Mbarrier {
   int64_t pending = 0;
   int64_t bytes = 0;
   Time first_phase = 1;  ///< Times go on through a new init.
-  Time phase = 1;        ///< The one that is not yet complete.
+  uint32_t first_parity = 0;
+  Time phase = 1;  ///< The one that is not yet complete.
   Knowledge gathered;
   std::array<Knowledge, 2> completed;  ///< By parity.
 
@@ -53,10 +54,14 @@ struct Mbarrier {
   Arrivals previous;
 };
 
+/// What the four warps knew at each of their latest commits and arrivals, by number.
 struct Warpgroup {
-  std::optional<Agent> agent;
-  /// What its warps knew when they committed each of the last groups.
+  static constexpr uint32_t kWarps = 4;
+  /// A wait leaves at most 7 groups pending, and the warps stay close together.
+  static constexpr size_t kRemembered = 16;
+
   std::vector<Knowledge> at_commit;
+  std::vector<Knowledge> at_arrival;
 };
 
 /// Where a warp's lanes wait for each other.
@@ -118,6 +123,11 @@ class History {
   uint32_t count_ = 0;
 };
 
+inline uint64_t signal_key(const Place& place) {
+  return place.memory == Memory::kGlobal ? place.address
+                                         : ~(uint64_t{place.rank} << 24 | place.address);
+}
+
 class Cluster {
  public:
   Cluster(Grid& launch, ClusterId number);
@@ -149,7 +159,8 @@ class Cluster {
   uint32_t cluster_barrier_missing = 0;  ///< Warps.
   Knowledge at_cluster_barrier;
   std::unordered_map<uint64_t, SignalWord> words;
-  int64_t unbilled_bytes = 0;  ///< Of the budget, which all threads would contend for.
+  std::set<uint64_t> observed;  ///< The words that it has read signals from, by signal_key().
+  int64_t unbilled_bytes = 0;   ///< Of the budget, which all threads would contend for.
 
   // Reused, so that most events allocate nothing.
   Knowledge scratch;

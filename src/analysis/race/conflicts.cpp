@@ -203,10 +203,15 @@ bool Judge::judge_unordered(const Access& earlier, const Subject& subject, ByteM
     return say(both_strong ? Cause::kNarrowAtomic : Cause::kUnordered, Severity::kError);
   }
 
-  // No cache stands before shared memory, so there it is enough that a read or a copy is over.
+  if (is_observed(earlier, subject, bytes)) return true;
+
   const bool is_global = subject.place.memory == Memory::kGlobal;
   const bool is_one_warp = first.is_in_cta_of(actor_) && first.warp == actor_.warp;
   const bool has_completed = first.via != Via::kLanes && first.via != Via::kCopy;
+  if (before.role == Role::kWarpgroupMma && first.is_in_cta_of(actor_) &&
+      !actor_.uses_async_proxy())
+    return say(Cause::kOtherWarpsWait, Severity::kWarning);
+  // No cache stands before shared memory, so there it is enough that a read or a copy is over.
   if (!first.writes && (!is_global || is_one_warp || has_completed)) return true;
   if (!is_global && (has_completed || actor_.uses_async_proxy())) return true;
 
@@ -218,6 +223,21 @@ bool Judge::judge_unordered(const Access& earlier, const Subject& subject, ByteM
   }
   const Severity severity = first.writes && !is_one_warp ? Severity::kError : Severity::kWarning;
   return say(is_open_in(kAtAnyScope) ? Cause::kNoRelease : Cause::kNarrowFence, severity);
+}
+
+/// A signal's own write comes after its fence, and is ordered by having been read.
+bool Judge::is_observed(const Access& earlier, const Subject& subject, ByteMask bytes) const {
+  const sass::Ordering& before =
+      cluster_.grid.program.ordering.instructions[earlier.actor.opcode_id];
+  if (earlier.actor.via != Via::kLanes || (!before.may_signal && !earlier.actor.follows_fence))
+    return false;
+  bool all = true;
+  for_each_lane(lanes_touching(earlier, bytes), [&](uint32_t lane) {
+    Place word = subject.place;
+    word.address += earlier.offsets[lane];
+    all = all && cluster_.observed.contains(signal_key(word));
+  });
+  return all;
 }
 
 void Judge::judge_proxy(const Access& earlier, const Subject& subject) {
@@ -234,7 +254,9 @@ void Judge::judge_proxy(const Access& earlier, const Subject& subject) {
   }
   const ByteMask open = earlier.bytes_of_lanes(~known) & subject.access.bytes;
   if (open == 0) return;
-  report(Cause::kNoProxyFence, first.writes ? Severity::kError : Severity::kInfo, earlier, subject,
+  // CUTLASS has no fence after a read, and Triton none after cp.async.
+  const bool is_customary = !first.writes || first.via == Via::kCopy;
+  report(Cause::kNoProxyFence, is_customary ? Severity::kInfo : Severity::kError, earlier, subject,
          open);
 }
 

@@ -35,6 +35,7 @@ class Judge {
 
   ByteMask unordered(const Access& earlier, const Access& later, Views views) const;
   Lanes known_lanes(const Knowledge& knows, const Actor& actor, Views views) const;
+  bool is_observed(const Access& earlier, const Subject& subject, ByteMask bytes) const;
   bool is_own(const Actor& earlier) const;
   bool may_overlap(const Actor& earlier, Memory memory) const;
   ByteMask seen_from_others(const Access& earlier, const Subject& subject) const;

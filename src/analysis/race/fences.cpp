@@ -29,7 +29,7 @@ SignalWord* word_at(Cluster& cluster, const Event& event, const Place& place, bo
   if (place.memory == Memory::kPrivate) return nullptr;
   const bool is_global = place.memory == Memory::kGlobal;
   auto& words = is_global && event.step->has_sequence ? cluster.grid.words : cluster.words;
-  const uint64_t key = is_global ? place.address : ~(uint64_t{place.rank} << 24 | place.address);
+  const uint64_t key = signal_key(place);
   if (const auto found = words.find(key); found != words.end()) return &found->second;
   if (!create || cluster.grid.budget.is_exhausted()) return nullptr;
   if (is_global) cluster.grid.budget.spend(kBytesForEachSignal);
@@ -142,6 +142,7 @@ void read_signals(Cluster& cluster, const Event& event, const Places& places) {
     SignalWord* word = word_at(cluster, event, places[lane], false);
     SharedSignal signal =
         word != nullptr ? word->read(thread_of(cluster, event, lane), event.result(lane)) : nullptr;
+    if (signal) cluster.observed.insert(signal_key(places[lane]));
     if (signal != same) deliver(std::exchange(same, std::move(signal)), std::exchange(lanes, 0));
     lanes |= 1U << lane;
   });

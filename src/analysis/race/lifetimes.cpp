@@ -27,8 +27,10 @@ void check_visits_at_exit(Cluster& cluster, uint32_t rank) {
   for (const auto& [key, visit] : cta.visits) {
     if (cta.exited.knows(kInAnyWay, visit.over_at) || !cta.last_exit) continue;
     const bool is_own = visit.who.actor.rank == rank;
+    // cuBLAS exits under its TMA stores.
+    const Severity if_own = visit.who.actor.writes ? Severity::kWarning : Severity::kInfo;
     cluster.report({.cause = is_own ? Cause::kInFlightAtExit : Cause::kAfterExit,
-                    .severity = is_own ? Severity::kWarning : Severity::kError,
+                    .severity = is_own ? if_own : Severity::kError,
                     .first = visit.who,
                     .second = *cta.last_exit});
   }

@@ -40,7 +40,9 @@ void report(Cluster& cluster, const Event& event, Cause cause, const Place& plac
                   .bytes = kMbarrierBytes});
 }
 
-uint32_t parity_of(const Mbarrier& barrier) { return (barrier.phase - barrier.first_phase) % 2; }
+uint32_t parity_of(const Mbarrier& barrier) {
+  return (barrier.phase - barrier.first_phase + barrier.first_parity) % 2;
+}
 
 void advance_if_complete(Mbarrier& barrier) {
   if (barrier.pending > 0 || barrier.bytes != 0) return;
@@ -98,6 +100,7 @@ void arrive(Cluster& cluster, const Event& event, const Place& place) {
     visit(cluster, event, place.rank, {cluster.actor_of(event), event.lanes},
           {warp.agent(), event.lanes, warp.now()});
   if (count > 0) count_arrivals(cluster, event, *barrier, place, count);
+  warp.just_fenced &= ~event.lanes;
   if (ordering.arrival.drops) barrier->expected -= count;
   barrier->bytes += ordering.arrival.completes_bytes ? -bytes : bytes;
 
@@ -175,7 +178,7 @@ void on_mbarrier_init(Cluster& cluster, const Event& event) {
     const auto [at, is_new] =
         cluster.ctas[event.rank].mbarriers.try_emplace(static_cast<uint32_t>(place.address));
     Mbarrier& barrier = at->second;
-    // The word holds the count negated, from bit 1.
+    // The first word holds the count negated, from bit 1; the second ends with the parity.
     const int64_t count =
         (0 - (part.input(part.ordering().first, part.first_lane()) >> 1)) % kCountLimit;
     const Time time = barrier.phase + 1;
@@ -185,6 +188,7 @@ void on_mbarrier_init(Cluster& cluster, const Event& event) {
                .expected = count,
                .pending = count,
                .first_phase = time,
+               .first_parity = part.input(part.ordering().second, 0) >> 31,
                .phase = time};
   });
 }

@@ -92,7 +92,9 @@ Step::Step(const Program& program, const trace::Site& record) : site(record) {
   if (is_copy) return;
 
   const auto has_word = [&](uint8_t value) { return std::ranges::count(site.uregs, value) > 0; };
-  const sass::NamedRegisters inputs = sass::ordering_inputs(meaning, program.arch);
+  sass::NamedRegisters inputs = sass::ordering_inputs(meaning, program.arch);
+  // A reg_trace may lack an init's second word, which ptxas derives from the first.
+  if (meaning.role == Role::kMbarrierInit && !inputs.uniform.empty()) inputs.uniform.pop_back();
   const std::vector<sass::Reg> values = sass::ordering_values(meaning);
   is_complete =
       holds_all(site.regs, inputs.lanes) && holds_all(site.uregs, inputs.uniform) &&

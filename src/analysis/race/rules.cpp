@@ -24,6 +24,7 @@ void apply(Cluster& cluster, const Event& event) {
   if ((event.lanes & ~cluster.warp_of(event).live()) != 0)
     return cluster.note_unchecked(event, "has records of lanes that had exited");
   catch_up_with_barriers(cluster, event);
+  if (event.ordering().drains_groups) wait_for_groups(cluster, event, 0);
   if (!event.step->is_complete) return skip_incomplete(cluster, event);
 
   switch (event.ordering().role) {
@@ -42,7 +43,8 @@ void apply(Cluster& cluster, const Event& event) {
 
     case Role::kCommitCopies:
     case Role::kCommitBulk: return on_commit(cluster, event);
-    case Role::kWaitGroups: return on_wait_groups(cluster, event);
+    case Role::kWaitGroups:
+      return wait_for_groups(cluster, event, event.input(event.ordering().first, 0));
     case Role::kWaitMma: return on_wait_mma(cluster, event);
 
     case Role::kWarpSync:
@@ -53,6 +55,8 @@ void apply(Cluster& cluster, const Event& event) {
     case Role::kShuffle: return on_shuffle(cluster, event);
     case Role::kBarrier:
     case Role::kBarrierArrive: return on_barrier(cluster, event);
+    case Role::kWarpgroupArrive:
+    case Role::kWarpgroupWait: return on_warpgroup_barrier(cluster, event);
     case Role::kClusterArrive: return on_cluster_arrive(cluster, event);
     case Role::kClusterWait: return on_cluster_wait(cluster, event);
     case Role::kExit: return on_exit(cluster, event);

@@ -22,7 +22,7 @@ void on_copy(Cluster& cluster, const Event& event);
 void on_async_store(Cluster& cluster, const Event& event);
 void on_bulk_copy(Cluster& cluster, const Event& event);
 void on_commit(Cluster& cluster, const Event& event);
-void on_wait_groups(Cluster& cluster, const Event& event);
+void wait_for_groups(Cluster& cluster, const Event& event, uint32_t pending);
 void on_warpgroup_mma(Cluster& cluster, const Event& event);
 void on_wait_mma(Cluster& cluster, const Event& event);
 
@@ -31,6 +31,7 @@ void on_warp_sync(Cluster& cluster, const Event& event, Lanes lanes);
 void on_warp_meeting(Cluster& cluster, const Event& event);
 void on_shuffle(Cluster& cluster, const Event& event);
 void on_barrier(Cluster& cluster, const Event& event);
+void on_warpgroup_barrier(Cluster& cluster, const Event& event);
 void on_cluster_arrive(Cluster& cluster, const Event& event);
 void on_cluster_wait(Cluster& cluster, const Event& event);
 void on_exit(Cluster& cluster, const Event& event);

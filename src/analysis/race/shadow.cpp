@@ -85,6 +85,36 @@ size_t Line::held_bytes() const {
          (strong ? sizeof(Strong) + strong->reads.held_bytes() + strong->writes.held_bytes() : 0);
 }
 
+void GlobalShadow::read_somewhere_in(const trace::TensorMap& tensor, uint64_t element_bytes) {
+  constexpr uint64_t kInterleavedBytes = 32;
+  uint64_t bytes =
+      tensor.global_dim[0] * (tensor.interleave != 0 ? kInterleavedBytes : element_bytes);
+  for (size_t i = 1; i < std::min<size_t>(tensor.rank, tensor.global_dim.size()); ++i)
+    bytes += (tensor.global_dim[i] - 1) * tensor.global_strides[i - 1];
+  const std::lock_guard lock(tensors_mutex_);
+  tensors_.emplace(tensor.global_address / kLineBytes,
+                   (tensor.global_address + bytes - 1) / kLineBytes);
+}
+
+bool GlobalShadow::has_write_under_such_a_read() const {
+  if (tensors_.empty()) return false;
+  const auto is_read = [&](uint64_t line) {
+    return std::ranges::any_of(
+        tensors_, [&](const auto& lines) { return lines.first <= line && line <= lines.second; });
+  };
+  for (const Shard& shard : shards_) {
+    for (const auto& [number, page] : shard.pages) {
+      for (size_t i = 0; i < kPageLines; ++i) {
+        const Line& line = page[i];
+        const bool is_written =
+            !line.writes.accesses.empty() || (line.strong && !line.strong->writes.accesses.empty());
+        if (is_written && is_read(number * kPageLines + i)) return true;
+      }
+    }
+  }
+  return false;
+}
+
 Line* LocalShadow::find(uint64_t line) {
   if (line >= kMostLocalLines) return nullptr;
   if (line >= lines_.size()) lines_.resize(line + 1);

@@ -5,10 +5,12 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <unordered_map>
 
 #include "analysis/race/grid_clock.h"
 #include "analysis/race/lines.h"
+#include "trace/tma.h"
 
 namespace warplens::analysis::race {
 
@@ -137,6 +139,11 @@ class GlobalShadow {
     return static_cast<int64_t>((is_new ? sizeof(Page) : 0) + found.held_bytes() - before);
   }
 
+  /// For a copy whose addresses are not known. It cannot race if nothing writes to its tensor.
+  void read_somewhere_in(const trace::TensorMap& tensor, uint64_t element_bytes);
+  /// Call when no thread visits any more.
+  bool has_write_under_such_a_read() const;
+
  private:
   static constexpr size_t kPageLines = 8;
   using Page = std::array<Line, kPageLines>;
@@ -147,6 +154,8 @@ class GlobalShadow {
   };
 
   std::array<Shard, 256> shards_;
+  std::mutex tensors_mutex_;
+  std::set<std::pair<uint64_t, uint64_t>> tensors_;  ///< First and last line.
 };
 
 }  // namespace warplens::analysis::race

@@ -81,6 +81,11 @@ class Wording {
       case Cause::kSameValue:
         return made(kind::kSameValue, pair() + " are not ordered, but write the same value",
                     "Nothing is missing, unless other inputs give other values.");
+      case Cause::kOtherWarpsWait:
+        return made(hazard(), pair() + " are ordered only by a wait in a different warp",
+                    fmt::format("wgmma.wait_group promises only the waiting warp's share. Let "
+                                "every warp of the group wait, and put a barrier before the {}.",
+                                other_));
       case Cause::kNarrowAtomic:
         return made(kind::kNarrowScope, pair() + " are atomic only within one CTA",
                     "Give both the scope of the GPU: drop _block, or use .gpu for .cta.");

@@ -12,6 +12,7 @@ namespace warplens::analysis::race {
 enum class Cause : uint8_t {
   kUnordered,
   kSameValue,
+  kOtherWarpsWait,
   kNarrowAtomic,
   kNarrowFence,
   kNoRelease,

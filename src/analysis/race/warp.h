@@ -65,7 +65,9 @@ class Warp {
   GroupQueue bulk_reads;
   GroupQueue bulk_writes;
   GroupQueue tensor_mmas;
+  std::optional<Agent> mma_agent;  ///< Its time counts commits.
   Time mma_commits = 0;
+  uint32_t warpgroup_arrivals = 0;
   Lanes just_fenced = 0;  ///< Their next store may be a release.
 
  private:
