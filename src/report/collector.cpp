@@ -12,13 +12,15 @@
 namespace warplens::report {
 namespace {
 
+/// A site is its source line where there is one, so that the copies in an unrolled loop are one.
 /// Variants of a kernel can share a name, so a pc alone does not tell the instruction.
 std::string identity_of(const analysis::Side& side, bool with_warp) {
   const analysis::CodePlace& place = side.place;
-  std::string text = fmt::format("{}\t{:08x}\t{}", place.function, place.pc, place.sass);
-  if (place.sass.empty() && !place.frames.empty()) {
-    text += fmt::format("\t{}:{}", place.frames[0].file, place.frames[0].line);
-  }
+  std::string text = place.function;
+  for (const analysis::SourceFrame& frame : place.frames)
+    text += fmt::format("\t{}:{:08}", frame.file, frame.line);
+  if (place.frames.empty()) text += fmt::format("\t{:08x}\t{}", place.pc, place.sass);
+  text.append("\t").append(side.action);
   if (with_warp) {
     text +=
         fmt::format("\t{:08x}{:08x}{:08x}{:08x}", side.cta[2], side.cta[1], side.cta[0], side.warp);

@@ -13,7 +13,43 @@ PIPELINES = ["triton_tma", "triton_cp_async"]
 
 # Mutants that the memory model leaves free of races, by name, each with the reason. The names
 # follow the PTX of Triton 3.6; triton_mutants.txt in WARPLENS_FIGURES shows each in its context.
-BENIGN: dict[str, str] = {}
+_REASONS = {
+    "one thread does both, and a later barrier publishes them": [
+        "tma_00_no_bar_sync",
+        "tma_01_no_bar_sync",
+        "tma_02_no_bar_sync",
+        "tma_19_no_bar_sync",
+    ],
+    "expecting bytes and issuing copies may come in any order": [
+        *(f"tma_{number:02}_no_bar_sync" for number in (3, 4, 5, 6, 7, 14, 15)),
+    ],
+    "another barrier lies between the same accesses": [
+        "tma_08_no_bar_sync",
+        "tma_13_no_bar_sync",
+        "tma_18_no_bar_sync",
+        "tma_20_no_bar_sync",
+    ],
+    "it orders only registers, and ptxas puts it back": [
+        "tma_10_no_wgmma_fence",
+        "cp_async_04_no_wgmma_fence",
+    ],
+    "ptxas puts the wait back, since the accumulators are read next": [
+        "tma_16_no_wgmma_wait_group",
+        "tma_17_more_wgmma_wait_group",
+        "cp_async_08_no_wgmma_wait_group",
+        "cp_async_09_more_wgmma_wait_group",
+    ],
+    "only the exit follows; leaving under a TMA store is info": [
+        "tma_23_no_cp_async_bulk_wait_group_read",
+        "tma_24_more_cp_async_bulk_wait_group_read",
+        "tma_25_no_bar_sync",
+    ],
+    "the copies on its two sides fill different stages": ["cp_async_00_no_bar_sync"],
+    "the last group fills a stage that the epilogue does not use": [
+        "cp_async_11_more_cp_async_wait_group"
+    ],
+}
+BENIGN = {f"triton_{name}": reason for reason, names in _REASONS.items() for name in names}
 
 
 @pytest.fixture(scope="module")

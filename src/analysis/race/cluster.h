@@ -42,6 +42,7 @@ struct Mbarrier {
   uint32_t first_parity = 0;
   Time phase = 1;  ///< The one that is not yet complete.
   Knowledge gathered;
+  std::map<Agent, Participant> users;  ///< Each warp's latest use.
   std::array<Knowledge, 2> completed;  ///< By parity.
 
   /// For the present phase and the one before.

@@ -1,6 +1,7 @@
 // mbarriers, rebuilt from their events. A copy counts its bytes as it is issued, so the model's
 // phase completes no later than the real one, and always before a successful wait is logged.
 #include <algorithm>
+#include <utility>
 
 #include "analysis/race/rules.h"
 
@@ -86,6 +87,14 @@ void count_arrivals(Cluster& cluster, const Event& event, Mbarrier& barrier, con
   barrier.pending -= std::min(count, barrier.pending);
 }
 
+void retire(Cluster& cluster, const Event& event, Mbarrier& barrier, const Place& place) {
+  for (const auto& [agent, user] : std::exchange(barrier.users, {})) {
+    if (!cluster.warp_of(event).has_heard_of({agent, user.lanes, user.actor.time}))
+      report(cluster, event, Cause::kRetiredInUse, place, user);
+  }
+  barrier.is_valid = false;
+}
+
 void arrive(Cluster& cluster, const Event& event, const Place& place) {
   Mbarrier* barrier = use_mbarrier(cluster, event, place);
   if (barrier == nullptr) return;
@@ -162,6 +171,7 @@ Mbarrier* use_mbarrier(Cluster& cluster, const Event& event, const Place& place)
   const Actor& init = barrier.init.actor;
   if (!cluster.warp_of(event).has_heard_of({init.agent, barrier.init.lanes, init.time}))
     report(cluster, event, Cause::kUnorderedInit, place, barrier.init);
+  barrier.users[cluster.warp_of(event).agent()] = {cluster.actor_of(event), event.lanes};
   return &barrier;
 }
 
@@ -178,6 +188,7 @@ void on_mbarrier_init(Cluster& cluster, const Event& event) {
     const auto [at, is_new] =
         cluster.ctas[event.rank].mbarriers.try_emplace(static_cast<uint32_t>(place.address));
     Mbarrier& barrier = at->second;
+    retire(cluster, part, barrier, place);
     // The first word holds the count negated, from bit 1; the second ends with the parity.
     const int64_t count =
         (0 - (part.input(part.ordering().first, part.first_lane()) >> 1)) % kCountLimit;
@@ -195,9 +206,9 @@ void on_mbarrier_init(Cluster& cluster, const Event& event) {
 
 void on_mbarrier_invalidate(Cluster& cluster, const Event& event) {
   auto& mbarriers = cluster.ctas[event.rank].mbarriers;
-  for_each_mbarrier(cluster, event, [&](const Event&, const Place& place) {
+  for_each_mbarrier(cluster, event, [&](const Event& part, const Place& place) {
     const auto found = mbarriers.find(static_cast<uint32_t>(place.address));
-    if (found != mbarriers.end()) found->second.is_valid = false;
+    if (found != mbarriers.end()) retire(cluster, part, found->second, place);
   });
 }
 

@@ -19,6 +19,7 @@ std::string action_of(const Actor& actor, Role role) {
     case Role::kTensorFree: return "deallocation";
     case Role::kExit: return "exit";
     case Role::kMbarrierInit: return "mbarrier init";
+    case Role::kMbarrierInvalidate: return "mbarrier invalidation";
     case Role::kMbarrierWait: return "wait";
     case Role::kMbarrierArrive:
     case Role::kMbarrierAfterCopies:
@@ -132,6 +133,13 @@ class Wording {
         return made(kind::kMbarrierMisuse,
                     fmt::format("This {} is not ordered after its mbarrier's init", other_),
                     fmt::format("Put {} between them.", barrier_between(first_, second_)));
+      case Cause::kRetiredInUse:
+        return made(
+            kind::kMbarrierMisuse,
+            fmt::format(
+                "This {} is not ordered before its mbarrier is invalidated or initialised again",
+                one_),
+            fmt::format("Put {} between them.", barrier_between(first_, second_)));
       case Cause::kTooManyArrivals:
         return made(kind::kMbarrierMisuse, "More arrive at this mbarrier than its phase expects",
                     "Let fewer lanes arrive, or initialise it with a larger count.");

@@ -23,6 +23,7 @@ enum class Cause : uint8_t {
   kInFlightAtExit,
   kUninitialised,
   kUnorderedInit,
+  kRetiredInUse,
   kTooManyArrivals,
   kEarlyArrival,
   kWrongByteCount,

@@ -40,10 +40,7 @@ class Report:
 
     def identities(self):
         """Equal for two analyses of the same records."""
-        return sorted(
-            (describe(finding), sorted(str(at.get("pc")) for at in finding["locations"]))
-            for finding in self.findings
-        )
+        return sorted(map(describe, self.findings))
 
     def summary(self):
         reasons = [
