@@ -17,6 +17,7 @@ constexpr FindingKind kKinds[] = {
     {kind::kAfterExit, "REMOTE_DSM_EXIT", "A CTA's shared memory, when it may have exited"},
     {kind::kMbarrierMisuse, "MBARRIER", "An mbarrier that is uninitialised, or miscounts"},
     {kind::kTensorMemoryLifetime, "TMEM_LIFETIME", "Tensor memory freed while in use", true},
+    {kind::kHang, "DEADLOCK", "A wait that nothing will end"},
     {kind::kRacecheck, "RACECHECK", "Imported from compute-sanitizer"},
 };
 

@@ -59,6 +59,16 @@ struct TensorMemoryLifetime {
   bool operator==(const TensorMemoryLifetime&) const = default;
 };
 
+struct HangCause {
+  /// "missing-arrivals", "missing-bytes", "wrong-phase", "barrier-count",
+  /// "skipped-cluster-barrier", "flag-never-set", "circular-wait", "missing-lanes",
+  /// "behind-another-wait" or "unknown".
+  std::string cause;
+  std::vector<uint32_t> warps;  ///< Those of the first side's CTA that wait there.
+
+  bool operator==(const HangCause&) const = default;
+};
+
 /// Everything but `count` describes the first occurrence.
 struct Finding {
   std::string kind;  ///< A FindingKind's name.
@@ -71,6 +81,7 @@ struct Finding {
   /// The last synchronisation of the first side's that the second side had seen.
   std::optional<CodePlace> last_ordered_by;
   std::optional<TensorMemoryLifetime> tensor_memory;
+  std::optional<HangCause> hang;
   uint64_t count = 1;
   uint64_t launch_id = 0;
 
@@ -116,6 +127,7 @@ inline constexpr std::string_view kBeforeStart = "access-before-start";
 inline constexpr std::string_view kAfterExit = "access-after-exit";
 inline constexpr std::string_view kMbarrierMisuse = "mbarrier-misuse";
 inline constexpr std::string_view kTensorMemoryLifetime = "tmem-lifetime";
+inline constexpr std::string_view kHang = "hang";
 inline constexpr std::string_view kRacecheck = "racecheck";
 }  // namespace kind
 

@@ -1,2 +1,2 @@
-warplens_library(race warplens_analysis)
+warplens_library(race warplens_analysis warplens_hang)
 warplens_tests(race warplens_trace_read warplens_rewrite warplens_test_cubins)

@@ -113,6 +113,8 @@ void Checker::add(std::span<const trace::Site> sites, const trace::RecordBatch& 
   launch_->add(sites, batch);
 }
 
+Checker::Look Checker::look(uint64_t, uint64_t) { return {}; }
+
 Findings Checker::finish(const trace::Outcome& outcome) { return launch_->finish(outcome); }
 
 }  // namespace warplens::analysis::race

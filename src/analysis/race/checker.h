@@ -6,6 +6,7 @@
 #include <span>
 
 #include "analysis/finding.h"
+#include "analysis/hang/state.h"
 #include "trace/writer.h"
 
 namespace warplens::analysis::race {
@@ -15,6 +16,8 @@ struct CheckOptions {
   bool shared_memory_only = false;
   /// For what is remembered about global memory. Past it, the rest is reported as unchecked.
   uint64_t memory_limit_bytes = uint64_t{8} << 30;
+  /// Follows only who waits for what, for look(), and reports no races.
+  bool only_waits = false;
   /// Called at a finding's first occurrence, by one thread at a time.
   std::function<void(const Finding&)> on_finding;
 };
@@ -29,6 +32,15 @@ class Checker {
   /// Records of one cluster must come in order, but threads may add different clusters at once.
   /// `sites` may grow from call to call only if a single thread adds.
   void add(std::span<const trace::Site> sites, const trace::RecordBatch& batch);
+
+  /// Any thread may call it at any time before finish(). A warp is blocked if it has done nothing
+  /// but wait for `patience_ns` up to `now_ns`, on the clock of the records' timestamps.
+  struct Look {
+    hang::Snapshot snapshot;
+    /// Of the latest record that did more than wait.
+    uint64_t last_progress_ns = 0;
+  };
+  Look look(uint64_t now_ns, uint64_t patience_ns);
 
   /// Call once, after the last add(). A trace that is not complete, a kernel's notes and a
   /// narrowed selection all come out as unchecked.

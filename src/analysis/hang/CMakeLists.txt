@@ -1,0 +1,2 @@
+warplens_library(hang warplens_analysis)
+warplens_tests(hang warplens_trace_read)
