@@ -276,13 +276,18 @@ bool Judge::is_own(const Actor& earlier) const {
 /// The bytes of `later` at which one of its lanes does not know of one of `earlier`'s.
 ByteMask Judge::unordered(const Access& earlier, const Access& later, Views views) const {
   const bool own = is_own(earlier.actor);
+  // Lanes that stored a byte together stored one value, or were reported then.
+  const bool needs_one_lane =
+      !later.actor.writes &&
+      cluster_.grid.program.ordering.instructions[earlier.actor.opcode_id].role != Role::kAtomic;
   if (later.lane_bytes == 0) {
     Lanes known = own ? event_.lanes : 0;
     for (const Warp::Group& group : warp_.groups()) {
       if ((group.lanes & event_.lanes) != 0)
         known |= known_lanes(group.knows, earlier.actor, views);
     }
-    return earlier.bytes_of_lanes(~known) & later.bytes;
+    const ByteMask seen = needs_one_lane ? earlier.bytes_of_lanes(known) : 0;
+    return earlier.bytes_of_lanes(~known) & later.bytes & ~seen;
   }
   ByteMask open = 0;
   for (const Warp::Group& group : warp_.groups()) {
@@ -290,8 +295,9 @@ ByteMask Judge::unordered(const Access& earlier, const Access& later, Views view
     if (lanes == 0) continue;
     const Lanes unknown = earlier.lanes & ~known_lanes(group.knows, earlier.actor, views);
     if (unknown == 0) continue;
+    const ByteMask seen = needs_one_lane ? earlier.bytes_of_lanes(~unknown) : 0;
     if (!own) {
-      open |= earlier.bytes_of_lanes(unknown) & later.bytes_of_lanes(lanes);
+      open |= earlier.bytes_of_lanes(unknown) & later.bytes_of_lanes(lanes) & ~seen;
       continue;
     }
     ByteMask once = 0, twice = 0;
@@ -299,11 +305,10 @@ ByteMask Judge::unordered(const Access& earlier, const Access& later, Views view
       twice |= once & earlier.bytes_of(lane);
       once |= earlier.bytes_of(lane);
     });
-    // Lanes that wrote a byte together wrote one value, or were reported then.
-    if (!later.actor.writes) twice = 0;
+    if (needs_one_lane) twice = 0;
     for_each_lane(lanes, [&](uint32_t lane) {
-      const ByteMask mine = (earlier.lanes >> lane & 1) != 0 ? earlier.bytes_of(lane) : 0;
-      open |= later.bytes_of(lane) & (twice | (once & ~mine));
+      const ByteMask mine = (unknown >> lane & 1) != 0 ? earlier.bytes_of(lane) : 0;
+      open |= later.bytes_of(lane) & (twice | (once & ~mine)) & ~seen;
     });
   }
   return open;
