@@ -11,7 +11,7 @@ using sass::Role;
 using sass::Scope;
 
 /// An estimate, since signals share most of what they hold.
-constexpr int64_t kBytesForEachSignal = 2 * sizeof(Signal);
+constexpr int64_t kBytesForEachSignal = 2 * (sizeof(Signal) + sizeof(Knowledge));
 /// More lanes than this write data, not flags, unless they have something to release.
 constexpr int kMostFlagLanes = 2;
 
@@ -41,13 +41,14 @@ SharedSignal make_signal(Cluster& cluster, const Event& event, Lanes lanes) {
   sender.clear();
   cluster.release(event, lanes, sender);
   auto signal = std::make_shared<Signal>();
-  signal->cta = cta_of(cluster, event);
-  signal->for_cta.absorb(View::kDeliveredInCta, sender, {View::kReleasedInCta});
+  auto for_cta = std::make_shared<Knowledge>();
+  signal->for_ctas.emplace_back(cta_of(cluster, event), for_cta);
+  for_cta->absorb(View::kDeliveredInCta, sender, {View::kReleasedInCta});
   if (event.ordering().scope == Scope::kCta) {
     signal->for_all.absorb(View::kExecuted, sender, kInAnyWay);
     signal->for_all.absorb(View::kTooNarrow, sender, {View::kReleasedInCta});
-    signal->for_cta.absorb(View::kSharedProxy, sender, {View::kSharedProxy});
-    signal->for_cta.absorb(View::kGlobalProxy, sender, {View::kGlobalProxy});
+    for_cta->absorb(View::kSharedProxy, sender, {View::kSharedProxy});
+    for_cta->absorb(View::kGlobalProxy, sender, {View::kGlobalProxy});
   } else {
     send_across_ctas(sender, signal->for_all);
   }
@@ -133,7 +134,9 @@ void read_signals(Cluster& cluster, const Event& event, const Places& places) {
     if (!signal) return;
     warp.update(lanes, [&](Knowledge& knows) {
       knows.join_addressed(signal->for_all, cluster.id);
-      if (signal->cta == cta_of(cluster, event)) knows.join(signal->for_cta);
+      for (const auto& [cta, for_cta] : signal->for_ctas) {
+        if (cta == cta_of(cluster, event)) knows.join(*for_cta);
+      }
     });
   };
   SharedSignal same;

@@ -8,6 +8,7 @@ namespace {
 
 /// Beyond those that atomics in flight may have read.
 constexpr size_t kRecentWrites = 16;
+constexpr size_t kRecentCtas = 8;
 
 }  // namespace
 
@@ -16,7 +17,17 @@ SharedSignal join(const SharedSignal& earlier, const SharedSignal& later) {
   if (!later) return earlier;
   auto both = std::make_shared<Signal>(*later);
   both->for_all.join(earlier->for_all);
-  if (earlier->cta == later->cta) both->for_cta.join(earlier->for_cta);
+  for (const auto& [cta, knows] : earlier->for_ctas) {
+    const auto same =
+        std::ranges::find(both->for_ctas, cta, [](const auto& entry) { return entry.first; });
+    if (same == both->for_ctas.end()) {
+      if (both->for_ctas.size() < kRecentCtas) both->for_ctas.emplace_back(cta, knows);
+    } else if (same->second != knows) {
+      auto joined = std::make_shared<Knowledge>(*same->second);
+      joined->join(*knows);
+      same->second = std::move(joined);
+    }
+  }
   return both;
 }
 

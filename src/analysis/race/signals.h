@@ -14,9 +14,8 @@ namespace warplens::analysis::race {
 
 struct Signal {
   Knowledge for_all;
-  /// A fence of a CTA's scope serves only that CTA. Of several, the last is kept.
-  uint64_t cta = 0;
-  Knowledge for_cta;
+  /// A fence of a CTA's scope serves only that CTA. The latest few CTAs are kept, newest first.
+  std::vector<std::pair<uint64_t, std::shared_ptr<const Knowledge>>> for_ctas;
 };
 
 using SharedSignal = std::shared_ptr<const Signal>;
