@@ -1,2 +1,5 @@
 warplens_library(race warplens_analysis warplens_hang)
-warplens_tests(race warplens_trace_read warplens_rewrite warplens_test_cubins)
+if(BUILD_TESTING)
+  add_subdirectory(testing)
+endif()
+warplens_tests(race warplens_race_testing warplens_trace_read warplens_test_cubins)
