@@ -33,7 +33,8 @@ using LaneValue = std::variant<sass::Reg, Stashed, CopiedWord, Predicates>;
 struct Capture {
   uint32_t site = 0;  ///< Index in SiteTable::probes.
   sass::Predicate guard;
-  sass::Predicate succeeded;  ///< Must hold as well.
+  sass::Predicate succeeded;   ///< Must hold as well.
+  bool is_occasional = false;  ///< A warp sends such records only about every 70 ms.
   std::vector<LaneValue> lanes;
   std::vector<sass::UniformReg> uniform;  ///< Also the numbers of trace/race_values.h.
   /// The pair that holds the address of a tensor map, which is read as the instruction sees it.

@@ -67,6 +67,7 @@ class Patcher {
     for (const InstructionProbes& probes : unit.probes) {
       if (probes.before) emit_record(out_, context_, *probes.before);
       if (probes.before_leaving) emit_record(out_, context_, *probes.before_leaving);
+      if (probes.before_repeating) emit_record(out_, context_, *probes.before_repeating);
       if (const Capture* stash = probes.stash()) emit_stash(out_, context_, *stash);
     }
     for (const Instruction& instruction : unit.instructions) move(instruction);
@@ -74,6 +75,7 @@ class Patcher {
     for (const InstructionProbes& probes : unit.probes) {
       if (probes.after) emit_record(out_, context_, *probes.after);
       if (probes.after_success) emit_record(out_, context_, *probes.after_success);
+      if (probes.after_failure) emit_record(out_, context_, *probes.after_failure);
     }
     out_.jump(unit.end());
     return {};

@@ -72,9 +72,22 @@ class RecordProbe {
       p_.emit(Encoder::any(test_, active_));
       p_.leave_if(!test_);
     }
+    if (capture_.is_occasional) leave_unless_time_has_passed();
     find_leader(x_.low);
     p_.emit(Encoder::read(x_.high, SpecialReg::kLaneId));
     p_.emit(Encoder::compare(leader_, x_.low, Compare::kEqual, x_.high));
+  }
+
+  /// The stash remembers the last record's tick. Whatever else it holds only costs a record.
+  void leave_unless_time_has_passed() {
+    constexpr uint32_t kTickBits = 27;
+    p_.emit(Encoder::read(x_.low, SpecialReg::kClock));
+    p_.emit(Encoder::shift_right(x_.low, x_.low, kTickBits));
+    p_.emit(Encoder::compare(test_, x_.low, Compare::kNotEqual,
+                             p_.read_stash(kStashedSequence, x_.high)));
+    p_.emit(Encoder::any(test_, test_));
+    p_.leave_if(!test_);
+    p_.write_stash(kStashedSequence, x_.low);
   }
 
   void find_leader(Reg lane) {

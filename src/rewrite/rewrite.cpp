@@ -8,7 +8,7 @@
 namespace warplens::rewrite {
 namespace {
 
-// An instruction has at most two probes before it and two after.
+// An instruction has at most four probes.
 static_assert(4 * kMaxInstructions <= size_t{1} << kSiteBits);
 
 /// Differs between kernels and from the zeros that lie beyond a kernel's parameters.

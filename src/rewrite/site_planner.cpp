@@ -162,7 +162,7 @@ class SitePlanner::Probe {
     for (const sass::UniformReg reg : inputs.uniform) add_word(number(reg));
     if (!ordering.access.source_enabled.is_constant())
       add_row(trace::kPredicatesValue, slot_of(capture_.lanes, LaneValue{Predicates{}}));
-    if (ipoint == trace::Ipoint::kBefore) {
+    if (ipoint == trace::Ipoint::kBefore && !capture_.is_occasional) {
       for (const sass::Reg reg : sass::ordering_values(ordering))
         add_row(number(reg), lane_slot(reg));
     } else if (ordering.reads_signal()) {
@@ -175,13 +175,15 @@ class SitePlanner::Probe {
         add_word(window + 1);
       }
     }
-    if (ordering.may_signal && ordering.access.space != sass::Space::kShared &&
+    if (ordering.may_signal && !capture_.is_occasional &&
+        ordering.access.space != sass::Space::kShared &&
         !planner_.plan_.selection.shared_memory_only) {
       add_word(trace::kSequenceValue);
     }
     add(std::move(record), std::move(recipe));
   }
 
+  void make_occasional() { capture_.is_occasional = true; }
   void require(sass::Predicate succeeded) { capture_.succeeded = succeeded; }
   void replace_guard(sass::Predicate guard) { capture_.guard = guard; }
 
@@ -280,10 +282,15 @@ void SitePlanner::plan_race(const sass::Instruction& instruction, uint32_t opcod
   using trace::Ipoint;
   Probe leaving(*this, instruction, opcode_id, Ipoint::kBefore);
   leaving.replace_guard(!instruction.guard);
+  Probe repeating(*this, instruction, opcode_id, Ipoint::kBefore);
+  repeating.make_occasional();
   for (uint32_t id = opcode_id - std::min(opcode_id, sass::kLongestSpinLoop); id < opcode_id;
        ++id) {
-    if (orderings_[id].recorded_at == opcode_id) leaving.add_ordering(id, Ipoint::kAfter);
+    if (orderings_[id].recorded_at != opcode_id) continue;
+    leaving.add_ordering(id, Ipoint::kAfter);
+    if (orderings_[id].role == Role::kLoad) repeating.add_ordering(id, Ipoint::kBefore);
   }
+  probes.before_repeating = repeating.finish();
   const sass::Ordering& ordering = orderings_[opcode_id];
   const bool exits_on_condition = ordering.role == Role::kExit && !ordering.succeeded.always();
   if (exits_on_condition) {
@@ -300,12 +307,18 @@ void SitePlanner::plan_race(const sass::Instruction& instruction, uint32_t opcod
     success.require(ordering.succeeded);
     success.add_ordering(opcode_id, Ipoint::kAfter);
     probes.after_success = success.finish();
+    Probe failure(*this, instruction, opcode_id, Ipoint::kAfter);
+    failure.require(!ordering.succeeded);
+    failure.make_occasional();
+    failure.add_ordering(opcode_id, Ipoint::kBefore);
+    probes.after_failure = failure.finish();
     return;
   }
   const bool is_wait = ordering.role == Role::kClusterWait ||
                        ordering.role == Role::kWarpgroupWait || ordering.role == Role::kWaitMma ||
                        (ordering.role == Role::kLoad && ordering.reads_signal());
-  if (!is_wait) before.add_ordering(opcode_id, Ipoint::kBefore);
+  if (!is_wait || ordering.role == Role::kClusterWait)
+    before.add_ordering(opcode_id, Ipoint::kBefore);
   if (is_wait || ordering.reads_signal()) after.add_ordering(opcode_id, Ipoint::kAfter);
 }
 

@@ -16,6 +16,9 @@ struct InstructionProbes {
   /// Mode `race` records a wait or an exit only for the lanes that get past it.
   std::optional<Capture> before_leaving;
   std::optional<Capture> after_success;
+  /// For the others it says now and then that they still wait.
+  std::optional<Capture> before_repeating;
+  std::optional<Capture> after_failure;
 
   bool empty() const { return !before && !after && !before_leaving && !after_success; }
 

@@ -36,6 +36,7 @@ enum class SpecialReg : uint8_t {
   kCtaY = 0x26,
   kCtaZ = 0x27,
   kSharedWindowHigh = 0x2f,
+  kClock = 0x50,
 };
 
 /// Signed comparisons.

@@ -97,6 +97,9 @@ Purpose purpose_by_sequel(const Function& function, size_t load, bool has_releas
 void find_purposes(const Function& function, bool has_release) {
   for (size_t i = 0; i < function.code.size(); ++i) {
     Ordering& load = function.orderings[i];
+    if (load.role == Role::kAtomic && load.result != kRZ &&
+        find_spin_loop(function.code, function.orderings, i))
+      load.purpose = Purpose::kPoll;
     if (load.role != Role::kLoad || load.matrices != 0 || load.access.bytes > kWidestSignalBytes)
       continue;
     load.purpose = purpose_by_sequel(function, i, has_release);
@@ -188,6 +191,7 @@ KernelOrdering ordering_of(std::span<const std::span<const Instruction>> functio
       })) {
     for (Ordering& ordering : all) ordering.may_signal = may_signal(ordering);
   }
+  if (!all.empty() && all.front().role == Role::kNone) all.front().role = Role::kStart;
   kernel.orders_clusters =
       any([](const Ordering& at) { return at.role == Role::kFence && at.scope == Scope::kGpu; }) &&
       any([](const Ordering& at) {

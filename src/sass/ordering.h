@@ -39,6 +39,7 @@ enum class Role : uint8_t {
   kWarpgroupWait,
   kClusterArrive,
   kClusterWait,
+  kStart,  ///< Tells a warp that computes in silence from one that has not started.
   kExit,
 
   kMbarrierInit,

@@ -2,54 +2,22 @@
 
 #include <algorithm>
 
+#include "sass/flow.h"
 #include "sass/relocate.h"
 
 namespace warplens::sass {
 namespace {
 
-/// Per-lane registers, then uniform ones.
-using Registers = std::bitset<512>;
-
-void add(Registers& set, Reg reg, unsigned words) {
-  for (unsigned word = 0; word < words && reg + word != kRZ; ++word) set.set(number(reg + word));
-}
-
-void add(Registers& set, UniformReg reg, unsigned words) {
-  for (unsigned word = 0; word < words && number(reg) + word < 256; ++word)
-    set.set(256 + number(reg) + word);
-}
-
-void add(Registers& set, const Operand& operand, unsigned words) {
-  if (const auto* reg = std::get_if<Reg>(&operand)) add(set, *reg, words);
-  if (const auto* reg = std::get_if<UniformReg>(&operand)) add(set, *reg, words);
-}
-
-Registers address_of(const Ordering& ordering) {
-  Registers set;
+/// What says where an access goes, and what an atomic does there.
+Values inputs_of(const Ordering& ordering) {
+  Values inputs = values_in(ordering.value) | values_in(ordering.compare);
   for (const MemoryOperand& operand : ordering.access.operands) {
-    if (operand.address.base) add(set, *operand.address.base, operand.has_wide_base() ? 2 : 1);
-    if (operand.address.uniform) add(set, *operand.address.uniform, operand.wide ? 2 : 1);
+    if (operand.address.base)
+      inputs |= values_in(*operand.address.base, operand.has_wide_base() ? 2 : 1);
+    if (operand.address.uniform)
+      inputs |= values_in(*operand.address.uniform, operand.wide ? 2 : 1);
   }
-  return set;
-}
-
-struct Flow {
-  Registers read;
-  Registers written;
-};
-
-/// A result is the first operand, or the second after a predicate.
-Flow flow_of(const Instruction& instruction) {
-  const auto& operands = instruction.operands;
-  const size_t result = !operands.empty() && std::holds_alternative<Predicate>(operands[0]) ? 1 : 0;
-  const bool is_pair = instruction.has_modifier("64") || instruction.has_modifier("WIDE") ||
-                       instruction.name == "CS2R";
-  const unsigned words = instruction.has_modifier("128") ? 4 : is_pair ? 2 : 1;
-  Flow flow;
-  for (size_t i = 0; i < operands.size(); ++i) {
-    i == result ? add(flow.written, operands[i], words) : add(flow.read, operands[i], 1);
-  }
-  return flow;
+  return inputs;
 }
 
 bool is_fence(Role role) {
@@ -57,14 +25,15 @@ bool is_fence(Role role) {
 }
 
 bool only_waits(const Ordering& ordering) {
-  return ordering.role == Role::kNone || ordering.role == Role::kLoad ||
-         ordering.role == Role::kShuffle || ordering.role == Role::kExit ||
-         ordering.role == Role::kWarpMeeting || is_fence(ordering.role);
+  return ordering.role == Role::kNone || ordering.role == Role::kStart ||
+         ordering.role == Role::kLoad || ordering.role == Role::kShuffle ||
+         ordering.role == Role::kExit || ordering.role == Role::kWarpMeeting ||
+         is_fence(ordering.role);
 }
 
 /// The compiler may compute an address inside the loop, from values that never change.
-bool keeps_its_address(std::span<const Instruction> body, size_t load, const Registers& address) {
-  Registers varying;
+bool keeps_its_address(std::span<const Instruction> body, size_t load, const Values& address) {
+  Values varying;
   for (const Instruction& instruction : body) varying |= flow_of(instruction).written;
   for (const Instruction& instruction : body.first(load)) {
     const Flow flow = flow_of(instruction);
@@ -78,8 +47,8 @@ bool keeps_its_address(std::span<const Instruction> body, size_t load, const Reg
 bool can_record_at_exit(std::span<const Instruction> code, std::span<const Ordering> orderings,
                         size_t load, const SpinLoop& loop) {
   const Predicate repeats = code[loop.branch].guard;
-  const Registers address = address_of(orderings[load]);
-  const Registers value = flow_of(code[load]).written;
+  const Values address = inputs_of(orderings[load]);
+  const Values value = flow_of(code[load]).written;
   if (repeats.is_constant() || code[loop.branch].operands.size() != 1 || (address & value).any())
     return false;
   for (size_t i = loop.head; i < loop.branch; ++i) {
@@ -101,18 +70,19 @@ bool can_record_at_exit(std::span<const Instruction> code, std::span<const Order
 std::optional<SpinLoop> find_spin_loop(std::span<const Instruction> code,
                                        std::span<const Ordering> orderings, size_t load) {
   for (size_t end = load; end < code.size() && end < load + kLongestSpinLoop; ++end) {
-    if (!only_waits(orderings[end])) break;
+    if (end != load && !only_waits(orderings[end])) break;
     const auto target = branch_target(code[end]);
     if (!target || index_of(*target) > load) continue;
     SpinLoop loop{index_of(*target), end};
     const size_t size = end - loop.head + 1;
     if (size > kLongestSpinLoop ||
-        !std::ranges::all_of(orderings.subspan(loop.head, size), only_waits) ||
+        !std::ranges::all_of(orderings.subspan(loop.head, load - loop.head), only_waits) ||
         !keeps_its_address(code.subspan(loop.head, size), load - loop.head,
-                           address_of(orderings[load]))) {
+                           inputs_of(orderings[load]))) {
       break;
     }
-    loop.can_record_at_exit = can_record_at_exit(code, orderings, load, loop);
+    loop.can_record_at_exit =
+        orderings[load].role == Role::kLoad && can_record_at_exit(code, orderings, load, loop);
     return loop;
   }
   return std::nullopt;

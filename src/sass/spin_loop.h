@@ -17,7 +17,8 @@ struct SpinLoop {
   bool can_record_at_exit = false;
 };
 
-/// The short loop that reads one address again and again at `load`, and writes no memory. A
+/// The short loop that reads one address again and again at `load`, which may be an atomic
+/// with fixed operands, and writes nothing else. A
 /// compiler would have moved an ordinary load out of such a loop.
 std::optional<SpinLoop> find_spin_loop(std::span<const Instruction> code,
                                        std::span<const Ordering> orderings, size_t load);

@@ -2,7 +2,8 @@
 // race model reads, and the instruction's text says what each one means.
 //
 // Sources come first. A record that was taken after its instruction ends with the results, so a
-// register that is both stands twice. Numbers that no register has stand for the values below.
+// register that is both stands twice. One from before a wait says that the wait goes on.
+// Numbers that no register has stand for the values below.
 #pragma once
 
 #include <cstdint>

@@ -69,6 +69,8 @@ struct MbarrierState {
     std::optional<uint32_t> expected_at;  ///< An opcode_id.
     std::vector<WarpId> arrived;          ///< In this phase.
     std::vector<WarpId> arrived_before;   ///< In any earlier one.
+    std::vector<WarpId> passed_last;      ///< Have seen the latest phase complete.
+    std::vector<uint32_t> arrived_by;     ///< The opcode_ids of all arrivals.
   };
   std::optional<History> history;
 };

@@ -112,6 +112,7 @@ Access take_line(const Actor& actor, const Places& places, uint32_t size, Lanes&
 
 void access_places(Cluster& cluster, const Event& event, const Actor& actor, Lanes lanes,
                    const Places& places, const Places* sources) {
+  if (!cluster.grid.checks_races) return;
   const sass::Ordering& ordering = event.ordering();
   const uint32_t size =
       ordering.matrices != 0 ? kMatrixRowBytes : std::bit_ceil(ordering.access.bytes);
@@ -141,6 +142,7 @@ void access_places(Cluster& cluster, const Event& event, const Actor& actor, Lan
 
 void access_footprint(Cluster& cluster, const Event& event, const Actor& actor, Memory memory,
                       uint32_t rank) {
+  if (!cluster.grid.checks_races) return;
   Judge judge(cluster, event, actor);
   Access access{.actor = actor, .lanes = event.lanes};
   Written unknown;

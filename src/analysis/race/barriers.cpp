@@ -16,7 +16,7 @@ void open(Cta& cta, NamedBarrier& barrier) {
     Warp& warp = cta.warps[index];
     warp.acquire(warp.live(), barrier.gathered);
   });
-  barrier.waiting = barrier.arrived_warps = 0;
+  barrier.waiting = barrier.arrivals = barrier.arrived_warps = 0;
   barrier.gathered.clear();
 }
 
@@ -37,6 +37,7 @@ void arrive_as_warp(Cluster& cluster, Cta& cta, uint32_t index) {
   warp.just_fenced = 0;
   barrier.expected_warps = (gathering.barrier_threads + trace::kLanes - 1) / trace::kLanes;
   ++barrier.arrived_warps;
+  barrier.arrivals |= 1U << index;
   if (gathering.blocks) barrier.waiting |= 1U << index;
   open_if_full(cta, barrier);
 }
@@ -89,6 +90,7 @@ void on_warp_sync(Cluster& cluster, const Event& event, Lanes lanes) {
 
 void on_warp_meeting(Cluster& cluster, const Event& event) {
   auto& meetings = cluster.ctas[event.rank].gatherings[event.warp].meetings;
+  cluster.ctas[event.rank].gatherings[event.warp].meeting_opcode_id = event.opcode_id();
   const sass::Input& names = event.ordering().first;
   const uint32_t* by_lane =
       event.row(std::holds_alternative<sass::Reg>(names) ? std::get<sass::Reg>(names) : sass::kRZ);

@@ -13,12 +13,15 @@ class Checker::Launch {
   Launch(std::shared_ptr<const trace::KernelInfo> kernel, const trace::LaunchInfo& launch,
          CheckOptions options)
       : kernel_(std::move(kernel)),
+        launch_(launch),
         program_(trace::per_kernel<Program>(kernel_)),
         mode_(kernel_->modes.has(trace::Mode::kRace) ? trace::Mode::kRace : trace::Mode::kRegTrace),
         grid_{*kernel_,
               *program_,
               Geometry(launch),
-              !options.shared_memory_only && !kernel_->selection.shared_memory_only,
+              !options.only_waits,
+              !options.only_waits && !options.shared_memory_only &&
+                  !kernel_->selection.shared_memory_only,
               Ledger(*kernel_, *program_, launch, std::move(options.on_finding)),
               MemoryBudget(options.memory_limit_bytes)},
         schedule_(grid_) {
@@ -50,10 +53,18 @@ class Checker::Launch {
       const ClusterId cluster = geometry.cluster_of(head.cta);
       std::shared_ptr<Schedule::Track>& track = tracks[cluster];
       if (!track) track = schedule_.track_of(cluster);
-      schedule_.add(track, {&step, geometry.rank_of(head.cta), warp, lanes, payload});
+      schedule_.add(track, {&step, geometry.rank_of(head.cta), warp, lanes, payload, nullptr,
+                            head.timestamp});
     }
     tracks.clear();
     if (is_sequenced_) schedule_.advance();
+  }
+
+  Look look(uint64_t now_ns, uint64_t patience_ns) {
+    Look look = grid_.geometry.is_possible() ? schedule_.look(now_ns, patience_ns) : Look{};
+    look.snapshot.kernel = kernel_;
+    look.snapshot.launch = launch_;
+    return look;
   }
 
   Findings finish(const trace::Outcome& outcome) {
@@ -95,6 +106,7 @@ class Checker::Launch {
   }
 
   const std::shared_ptr<const trace::KernelInfo> kernel_;
+  const trace::LaunchInfo launch_;
   const std::shared_ptr<const Program> program_;
   const trace::Mode mode_;
   std::deque<Step> steps_;
@@ -113,7 +125,9 @@ void Checker::add(std::span<const trace::Site> sites, const trace::RecordBatch& 
   launch_->add(sites, batch);
 }
 
-Checker::Look Checker::look(uint64_t, uint64_t) { return {}; }
+Checker::Look Checker::look(uint64_t now_ns, uint64_t patience_ns) {
+  return launch_->look(now_ns, patience_ns);
+}
 
 Findings Checker::finish(const trace::Outcome& outcome) { return launch_->finish(outcome); }
 

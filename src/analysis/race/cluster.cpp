@@ -20,6 +20,7 @@ Cluster::Cluster(Grid& launch, ClusterId number)
     cta.started = add_agent();
     cta.live_warps = warps;
     cta.gatherings.resize(warps);
+    cta.activities.resize(warps);
     cta.warps.reserve(warps);
     for (uint32_t i = 0; i < warps; ++i) {
       Warp& warp = cta.warps.emplace_back(add_agent(), grid.geometry.lanes_of(i));
@@ -65,6 +66,7 @@ void Cluster::release_across_ctas(const Event& event, Lanes lanes, Knowledge& me
 }
 
 void Cluster::report(const Violation& violation) {
+  if (!grid.checks_races) return;
   const Ledger::Key key = Ledger::key_of(violation);
   if (const auto known = tallies_.find(key); known != tallies_.end()) {
     ++known->second.count;

@@ -5,6 +5,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "analysis/hang/state.h"
 #include "analysis/race/ledger.h"
 #include "analysis/race/signals.h"
 #include "analysis/race/warp.h"
@@ -16,6 +17,7 @@ struct Grid {
   const trace::KernelInfo& kernel;
   const Program& program;
   const Geometry geometry;
+  const bool checks_races;
   const bool checks_global;
   Ledger ledger;
   MemoryBudget budget;
@@ -27,7 +29,8 @@ struct Grid {
 struct NamedBarrier {
   uint32_t expected_warps = 0;  ///< Zero for all that are alive.
   uint32_t arrived_warps = 0;
-  uint32_t waiting = 0;  ///< A bit for each warp.
+  uint32_t arrivals = 0;  ///< A bit for each warp.
+  uint32_t waiting = 0;   ///< A bit for each warp.
   Knowledge gathered;
 };
 
@@ -42,6 +45,7 @@ struct Mbarrier {
   uint32_t first_parity = 0;
   Time phase = 1;  ///< The one that is not yet complete.
   Knowledge gathered;
+  hang::MbarrierState::History history;
   std::map<Agent, Participant> users;  ///< Each warp's latest use.
   std::array<Knowledge, 2> completed;  ///< By parity.
 
@@ -53,6 +57,8 @@ struct Mbarrier {
   };
   Arrivals arrivals;
   Arrivals previous;
+
+  uint32_t parity() const { return (phase - first_phase + first_parity) % 2; }
 };
 
 /// What the four warps knew at each of their latest commits and arrivals, by number.
@@ -78,6 +84,22 @@ struct Gathering {
 
   /// WARPSYNC: the lanes that are named, and those that have come.
   std::vector<std::pair<Lanes, Lanes>> meetings;
+  uint32_t meeting_opcode_id = 0;
+};
+
+/// What a warp has done lately.
+struct Activity {
+  struct Retry {
+    uint32_t opcode_id = 0;
+    Lanes lanes = 0;
+    hang::Wait wait;
+    uint64_t last_ns = 0;
+    bool has_repeated = false;
+  };
+
+  std::optional<uint32_t> last_opcode_id;
+  uint64_t last_progress_ns = 0;
+  std::vector<Retry> retries;  ///< Since then.
 };
 
 /// An access that must be over before the memory's owner exits or frees it.
@@ -90,6 +112,7 @@ struct Cta {
   Agent started = 0;  ///< Whoever knows its time 1 knows that the CTA runs.
   std::vector<Warp> warps;
   std::vector<Gathering> gatherings;
+  std::vector<Activity> activities;
   uint32_t live_warps = 0;
   Knowledge exited;
   std::optional<Participant> last_exit;

@@ -4,11 +4,10 @@
 
 #include <memory>
 
+#include "analysis/geometry.h"
 #include "analysis/race/clock.h"
 
 namespace warplens::analysis::race {
-
-enum class ClusterId : uint32_t {};
 
 class GridClock {
  public:

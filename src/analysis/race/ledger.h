@@ -29,6 +29,7 @@ class Ledger {
   void note_unchecked(std::string reason);
   /// From now on errors are only warnings, because some synchronisation is unknown.
   void doubt() { is_in_doubt_ = true; }
+  bool is_in_doubt() const { return is_in_doubt_; }
 
   Findings close();
 

@@ -41,13 +41,14 @@ void report(Cluster& cluster, const Event& event, Cause cause, const Place& plac
                   .bytes = kMbarrierBytes});
 }
 
-uint32_t parity_of(const Mbarrier& barrier) {
-  return (barrier.phase - barrier.first_phase + barrier.first_parity) % 2;
+template <typename Item>
+void add_once(std::vector<Item>& items, Item item) {
+  if (std::ranges::find(items, item) == items.end()) items.push_back(item);
 }
 
 void advance_if_complete(Mbarrier& barrier) {
   if (barrier.pending > 0 || barrier.bytes != 0) return;
-  Knowledge& completed = barrier.completed[parity_of(barrier)];
+  Knowledge& completed = barrier.completed[barrier.parity()];
   std::swap(completed, barrier.gathered);
   completed.raise(View::kVisible, {barrier.agent, kAllLanes, barrier.phase++});
   barrier.gathered.clear();
@@ -55,6 +56,13 @@ void advance_if_complete(Mbarrier& barrier) {
   std::swap(barrier.previous, barrier.arrivals);
   barrier.arrivals.stamps.clear();
   barrier.arrivals.has_copies = false;
+
+  hang::MbarrierState::History& history = barrier.history;
+  ++history.phase;
+  for (const hang::WarpId warp : history.arrived) add_once(history.arrived_before, warp);
+  history.arrived.clear();
+  history.passed_last.clear();
+  history.bytes_expected = history.bytes_delivered = 0;
 }
 
 void release_into(Cluster& cluster, const Event& event, Mbarrier& barrier, uint32_t rank) {
@@ -84,6 +92,8 @@ void count_arrivals(Cluster& cluster, const Event& event, Mbarrier& barrier, con
   if (barrier.arrivals.stamps.size() < kMostListedArrivals)
     barrier.arrivals.stamps.push_back({warp.agent(), event.lanes, warp.now()});
   barrier.arrivals.last = {cluster.actor_of(event), event.lanes};
+  add_once(barrier.history.arrived, {event.rank, event.warp});
+  add_once(barrier.history.arrived_by, event.opcode_id());
   barrier.pending -= std::min(count, barrier.pending);
 }
 
@@ -111,6 +121,10 @@ void arrive(Cluster& cluster, const Event& event, const Place& place) {
   if (count > 0) count_arrivals(cluster, event, *barrier, place, count);
   warp.just_fenced &= ~event.lanes;
   if (ordering.arrival.drops) barrier->expected -= count;
+  if (bytes > 0 && !ordering.arrival.completes_bytes)
+    barrier->history.expected_at = event.opcode_id();
+  (ordering.arrival.completes_bytes ? barrier->history.bytes_delivered
+                                    : barrier->history.bytes_expected) += bytes;
   barrier->bytes += ordering.arrival.completes_bytes ? -bytes : bytes;
 
   if (ordering.role == Role::kMbarrierAfterCopies && warp.copies.agent)
@@ -136,7 +150,7 @@ void pass(Cluster& cluster, const Event& event, const Place& place) {
   for (const uint32_t parity : {0, 1}) {
     const Lanes lanes = parity == 1 ? odd : event.lanes & ~odd;
     if (lanes == 0) continue;
-    const bool is_current = parity == parity_of(*barrier);
+    const bool is_current = parity == barrier->parity();
     // A reg_trace shows tries, not their results.
     if (is_current && !event.is_after()) continue;
     if (is_current && barrier->pending == 0) {
@@ -147,6 +161,8 @@ void pass(Cluster& cluster, const Event& event, const Place& place) {
       cluster.grid.ledger.doubt();
       cluster.note_unchecked(event, "passed an mbarrier whose phase the model had not completed");
     }
+    if (parity != barrier->parity())
+      add_once(barrier->history.passed_last, {event.rank, event.warp});
     cluster.warp_of(event).acquire(lanes, barrier->completed[parity]);
     const Time seen = barrier->completed[parity].time_known(barrier->agent, kAllLanes);
     History& history = cluster.history(barrier->agent);
@@ -180,6 +196,7 @@ void complete_bytes(Cluster& cluster, const Event& event, Mbarrier& barrier, uin
   release_into(cluster, event, barrier, rank);
   barrier.arrivals.has_copies = true;
   barrier.bytes -= bytes;
+  barrier.history.bytes_delivered += bytes;
   advance_if_complete(barrier);
 }
 
@@ -201,6 +218,7 @@ void on_mbarrier_init(Cluster& cluster, const Event& event) {
                .first_phase = time,
                .first_parity = part.input(part.ordering().second, 0) >> 31,
                .phase = time};
+    barrier.history.init = event.opcode_id();
   });
 }
 

@@ -1,7 +1,6 @@
 #include "analysis/race/program.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include "trace/race_values.h"
@@ -16,18 +15,6 @@ constexpr std::array<uint32_t, kLanes> kZeros{};
 constexpr uint64_t kWindowBytes = 1 << 24;
 constexpr uint64_t kLargestCluster = 16;
 
-sass::Word word_of(std::string_view hex) {
-  std::array<uint8_t, sass::kInstructionBytes> bytes{};
-  for (size_t i = 0; i < bytes.size() && 2 * i + 2 <= hex.size(); ++i)
-    std::from_chars(&hex[2 * i], &hex[2 * i] + 2, bytes[i], 16);
-  return std::bit_cast<sass::Word>(bytes);
-}
-
-sass::Arch arch_of(const trace::KernelInfo& kernel) {
-  const Result<sass::Arch> known = sass::find_arch(kernel.sm_family);
-  return known.ok() ? *known : *sass::find_arch(kernel.sm_family >= 100 ? 100 : 90);
-}
-
 template <typename Register>
 bool holds_all(const std::vector<uint8_t>& numbers, const std::vector<Register>& wanted) {
   return std::ranges::all_of(
@@ -41,45 +28,18 @@ uint64_t cut_to(uint32_t bytes, uint32_t low, uint32_t high) {
 
 }  // namespace
 
-Program::Program(const trace::KernelInfo& kernel) : arch(arch_of(kernel)) {
-  std::vector<sass::Instruction> code;
-  std::vector<std::span<const sass::Instruction>> functions;
-  code.reserve(kernel.instructions.size());
-  for (size_t i = 0; i < kernel.instructions.size(); ++i) {
-    const trace::InstructionInfo& info = kernel.instructions[i];
-    code.push_back(sass::parse_instruction(info.sass, arch));
-    code.back().word = word_of(info.binary);
-    if (i == 0 || info.function != kernel.instructions[i - 1].function)
-      functions.emplace_back(&code.back(), 0);
-    functions.back() = {functions.back().data(), functions.back().size() + 1};
-  }
-  ordering = sass::ordering_of(functions, arch);
-
-  mmas.resize(code.size());
-  for (size_t i = 0; i < code.size(); ++i) {
+Program::Program(const trace::KernelInfo& kernel) : KernelCode(kernel) {
+  mmas.resize(instructions.size());
+  for (size_t i = 0; i < instructions.size(); ++i) {
     const sass::Ordering& at = ordering.instructions[i];
     has_cluster_barrier = has_cluster_barrier || at.role == Role::kClusterWait;
     reads_shared_signals =
         reads_shared_signals || (at.reads_signal() && at.access.space != sass::Space::kGlobal);
     if (at.descriptors.empty()) continue;
-    if (auto mma = MmaInstruction::parse(code[i].text))
+    if (auto mma = MmaInstruction::parse(instructions[i].text))
       mmas[i] = std::make_unique<MmaInstruction>(*std::move(mma));
   }
-}
-
-CodePlace place_of(const trace::KernelInfo& kernel, uint32_t opcode_id) {
-  const trace::InstructionInfo& info = kernel.instructions.at(opcode_id);
-  CodePlace place{.function = info.function < kernel.functions.size()
-                                  ? kernel.functions[info.function]
-                                  : kernel.mangled_name,
-                  .pc = info.pc,
-                  .sass = info.sass};
-  const auto add_frame = [&](uint32_t file, uint32_t line) {
-    if (line != 0 && file < kernel.files.size()) place.frames.push_back({kernel.files[file], line});
-  };
-  add_frame(info.file, info.line);
-  for (const trace::CallSite& call : info.inlined_at) add_frame(call.file, call.line);
-  return place;
+  instructions = {};  // Large, and kept for as long as the kernel.
 }
 
 Step::Step(const Program& program, const trace::Site& record) : site(record) {
@@ -102,6 +62,11 @@ Step::Step(const Program& program, const trace::Site& record) : site(record) {
   has_values = holds_all(site.regs, values) && (meaning.value == sass::kRZ || !values.empty());
   has_results = site.mode == trace::Mode::kRace && site.ipoint == trace::Ipoint::kAfter &&
                 meaning.reads_signal() && site.regs.size() >= meaning.value_words();
+  is_retry = site.mode == trace::Mode::kRace && site.ipoint == trace::Ipoint::kBefore &&
+             (meaning.role == Role::kMbarrierWait || meaning.role == Role::kClusterWait ||
+              meaning.recorded_at);
+  has_results = has_results ||
+                (is_retry && meaning.reads_signal() && site.regs.size() >= meaning.value_words());
   has_sequence = has_word(trace::kSequenceValue);
 }
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <span>
 
-#include "analysis/finding.h"
+#include "analysis/kernel_code.h"
 #include "analysis/mma_decode.h"
 #include "analysis/race/clock.h"
 #include "sass/ordering.h"
@@ -16,17 +16,13 @@
 namespace warplens::analysis::race {
 
 /// What all launches of a kernel share.
-struct Program {
+struct Program : KernelCode {
   explicit Program(const trace::KernelInfo& kernel);
 
-  sass::Arch arch;
-  sass::KernelOrdering ordering;
   std::vector<std::unique_ptr<MmaInstruction>> mmas;  ///< By opcode_id; null for the others.
   bool has_cluster_barrier = false;
   bool reads_shared_signals = false;
 };
-
-CodePlace place_of(const trace::KernelInfo& kernel, uint32_t opcode_id);
 
 /// What the records of one site are to the model.
 struct Step {
@@ -38,6 +34,7 @@ struct Step {
   bool has_values = false;   ///< Whether they hold what is written.
   bool has_results = false;  ///< Whether they hold what was read.
   bool has_sequence = false;
+  bool is_retry = false;  ///< They say only that a wait goes on.
 };
 
 enum class Memory : uint8_t { kShared, kGlobal, kTensor, kPrivate };
@@ -70,6 +67,7 @@ struct Event {
   const uint32_t* words = nullptr;
   /// For an atomic that is about to execute, the event that follows it with its results.
   const Event* outcome = nullptr;
+  uint64_t timestamp = 0;
 
   const sass::Ordering& ordering() const { return *step->ordering; }
   uint32_t opcode_id() const { return step->site.opcode_id; }

@@ -24,11 +24,14 @@ void apply(Cluster& cluster, const Event& event) {
   if ((event.lanes & ~cluster.warp_of(event).live()) != 0)
     return cluster.note_unchecked(event, "has records of lanes that had exited");
   catch_up_with_barriers(cluster, event);
+  note_activity(cluster, event);
+  if (event.step->is_retry) return;
   if (event.ordering().drains_groups) wait_for_groups(cluster, event, 0);
   if (!event.step->is_complete) return skip_incomplete(cluster, event);
 
   switch (event.ordering().role) {
-    case Role::kNone: return;
+    case Role::kNone:
+    case Role::kStart: return;
     case Role::kUnknown:
       cluster.grid.ledger.doubt();
       return cluster.note_unchecked(event, "has a form that the race model does not know");

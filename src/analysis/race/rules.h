@@ -26,6 +26,13 @@ void wait_for_groups(Cluster& cluster, const Event& event, uint32_t pending);
 void on_warpgroup_mma(Cluster& cluster, const Event& event);
 void on_wait_mma(Cluster& cluster, const Event& event);
 
+// activity.cpp
+/// Tells progress from one more try of a wait.
+void note_activity(Cluster& cluster, const Event& event);
+/// Adds the cluster's live CTAs to `look`. With `is_behind`, it has events that have not run.
+void look_at(const Cluster& cluster, uint64_t now_ns, uint64_t patience_ns, bool is_behind,
+             Checker::Look& look);
+
 // barriers.cpp
 void on_warp_sync(Cluster& cluster, const Event& event, Lanes lanes);
 void on_warp_meeting(Cluster& cluster, const Event& event);

@@ -117,6 +117,8 @@ void Schedule::retire_if_over(Track& track) {
   const std::lock_guard lock(tracks_mutex_);
   tracks_.erase(track.cluster.id);
   ++finished_;
+  for (const Activity& activity : track.cluster.ctas.front().activities)
+    last_exit_ns_ = std::max(last_exit_ns_, activity.last_progress_ns);
 }
 
 /// The next number may lie behind a higher one in its queue. It can go first all the same: it was
@@ -148,6 +150,21 @@ void Schedule::advance() {
   if (force) grid_.ledger.note_unchecked("a record that orders its clusters did not arrive");
   while (run_next_in_sequence(force)) {
   }
+}
+
+Checker::Look Schedule::look(uint64_t now_ns, uint64_t patience_ns) {
+  std::unique_lock listing(tracks_mutex_);
+  const std::map<ClusterId, std::shared_ptr<Track>> tracks(tracks_.begin(), tracks_.end());
+  Checker::Look look{.snapshot = {.finished_ctas = finished_ * grid_.geometry.ranks()},
+                     .last_progress_ns = last_exit_ns_};
+  listing.unlock();
+  for (const auto& [id, track] : tracks) {
+    const std::lock_guard lock(track->mutex);
+    const bool is_behind =
+        !track->queue.empty() && track->queue.front().event.timestamp + patience_ns < now_ns;
+    look_at(track->cluster, now_ns, patience_ns, is_behind, look);
+  }
+  return look;
 }
 
 uint64_t Schedule::finish() {

@@ -22,6 +22,8 @@ class Schedule {
 
   /// Runs what has become ready. Call it after each batch: that slows the producers to its pace.
   void advance();
+  Checker::Look look(uint64_t now_ns, uint64_t patience_ns);
+
   /// Runs the rest, whatever is missing. Returns how many clusters ran to their end.
   uint64_t finish();
 
@@ -36,6 +38,7 @@ class Schedule {
   std::mutex tracks_mutex_;
   std::unordered_map<ClusterId, std::shared_ptr<Track>> tracks_;
   uint64_t finished_ = 0;
+  uint64_t last_exit_ns_ = 0;
 
   std::mutex running_mutex_;   ///< Taken before a track's.
   std::mutex sequence_mutex_;  ///< Taken after a track's.

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "analysis/race/geometry.h"
+#include "analysis/geometry.h"
 #include "analysis/race/program.h"
 #include "analysis/race/shadow.h"
 

@@ -3,10 +3,11 @@
 
 #include <array>
 
-#include "analysis/race/grid_clock.h"
 #include "trace/writer.h"
 
-namespace warplens::analysis::race {
+namespace warplens::analysis {
+
+enum class ClusterId : uint32_t {};
 
 class Geometry {
  public:
@@ -34,9 +35,9 @@ class Geometry {
   uint32_t warps() const { return (threads() + 31) / 32; }
   uint64_t clusters() const { return uint64_t{grid_[0]} * grid_[1] * grid_[2] / ranks(); }
 
-  Lanes lanes_of(uint32_t warp) const {
+  uint32_t lanes_of(uint32_t warp) const {
     const uint32_t count = threads() - 32 * warp;
-    return count >= 32 ? kAllLanes : (1U << count) - 1;
+    return count >= 32 ? ~0U : (1U << count) - 1;
   }
 
   bool contains(const Dim3& cta) const {
@@ -74,4 +75,4 @@ class Geometry {
   Dim3 cluster_;
 };
 
-}  // namespace warplens::analysis::race
+}  // namespace warplens::analysis

@@ -1,0 +1,11 @@
+// A wait in words.
+#pragma once
+
+#include "analysis/hang/wait_graph.h"
+
+namespace warplens::analysis::hang {
+
+/// For those of the node's waiters that are at the same instruction and in the same CTA as `first`.
+Finding explain(const WaitNode& node, const Waiter& first, const Snapshot& snapshot);
+
+}  // namespace warplens::analysis::hang
