@@ -22,6 +22,8 @@ namespace warplens::report {
 /// A file in the results folder, which a process removes when it cannot write. That works even with
 /// a full disk or no free descriptor.
 inline constexpr std::string_view kIntactMarker = "intact";
+/// A process puts this there to have the whole command ended.
+inline constexpr std::string_view kHungMarker = "hung";
 inline constexpr std::string_view kJournalPrefix = "process-";
 
 /// Any thread may call any function.

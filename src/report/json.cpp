@@ -71,6 +71,11 @@ std::string lifetime_keys(const analysis::TensorMemoryLifetime& lifetime) {
                      array_of(lifetime.ldtm_pcs, hex));
 }
 
+std::string hang_json(const analysis::HangCause& hang) {
+  return fmt::format(R"({{"cause":{},"warps":[{}]}})", json_string(hang.cause),
+                     fmt::join(hang.warps, ","));
+}
+
 /// CUTracer's key, with its comma; empty when there are none.
 std::string violations_key(const Report& report) {
   std::vector<std::string> items;
@@ -114,14 +119,15 @@ std::string finding_json(const Finding& finding) {
   return fmt::format(
       R"({{"kind":{},"severity":"{}","kernel":{},"message":{},"locations":{},"category":{},)"
       R"("advice":{},"count":{},"launch_id":{},"sides":{},"overlap":{},"last_ordered_by":{},)"
-      R"("tensor_memory":{}}})",
+      R"("tensor_memory":{},"hang":{}}})",
       json_string(finding.kind), severity_name(finding.severity), json_string(finding.kernel),
       json_string(finding.message), locations_json(finding),
       json_string(kind ? kind->category : ""), json_string(finding.advice), finding.count,
       finding.launch_id, array_of(finding.sides, side_json), or_null(finding.overlap, overlap_json),
       or_null(finding.last_ordered_by, place_json),
       or_null(finding.tensor_memory,
-              [](const auto& t) { return fmt::format("{{{}}}", lifetime_keys(t)); }));
+              [](const auto& t) { return fmt::format("{{{}}}", lifetime_keys(t)); }),
+      or_null(finding.hang, hang_json));
 }
 
 std::string report_json(const Report& report) {

@@ -74,6 +74,7 @@ class RandomReports {
         maybe(analysis::Overlap{text(), wide(), word()}),
         maybe(place()),
         maybe(analysis::TensorMemoryLifetime{word(), maybe(word()), list([&] { return word(); })}),
+        maybe(analysis::HangCause{text(), list([&] { return word(); })}),
         wide(),
         wide()};
   }

@@ -35,6 +35,17 @@ inline Finding sample_lifetime(uint32_t warp) {
           .tensor_memory = {{0x300, 0x38, {0x200, 0x210}}}};
 }
 
+inline Finding sample_hang() {
+  return {.kind = std::string(analysis::kind::kHang),
+          .kernel = "stuck",
+          .message = "The mbarrier has 3 of 4 arrivals",
+          .advice = "initialise it for 3",
+          .sides = {{"wait", {"stuck", 0x200, "SYNCS ;", {{"/src/k.cu", 20}}}, {1, 0, 0}, 4, ~0U},
+                    {"init", {"stuck", 0x40, "SYNCS.EXCH ;", {{"/src/k.cu", 11}}}, {1, 0, 0}}},
+          .hang = {{"missing-arrivals", {4, 5, 6, 9}}},
+          .count = 2};
+}
+
 inline Report sample_report() {
   return {.findings = {sample_lifetime(4), sample_race()},
           .unchecked = {{"other()", "it ran without probes", 2}},

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 
 #include "report/source_files.h"
 #include "support/demangle.h"
@@ -34,7 +35,7 @@ std::string counted(uint64_t count, std::string_view one, std::string_view endin
 std::string launches_text(uint64_t count) { return counted(count, "launch", "es"); }
 
 /// ", lanes 0-3,8".
-std::string lanes_text(uint32_t mask) {
+std::string members_text(std::string_view noun, uint32_t mask) {
   if (mask == 0) return {};
   std::vector<std::string> runs;
   for (uint64_t left = mask; left != 0;) {
@@ -43,7 +44,29 @@ std::string lanes_text(uint32_t mask) {
     runs.push_back(end - first == 1 ? std::to_string(first) : fmt::format("{}-{}", first, end - 1));
     left = left >> end << end;
   }
-  return fmt::format(", lane{} {}", std::has_single_bit(mask) ? "" : "s", fmt::join(runs, ","));
+  return fmt::format(", {}{} {}", noun, std::has_single_bit(mask) ? "" : "s", fmt::join(runs, ","));
+}
+
+bool is_hang(const Finding& finding) { return finding.kind == analysis::kind::kHang; }
+
+bool is_hang_root(const Finding& finding) {
+  return is_hang(finding) && finding.severity != Severity::kInfo;
+}
+
+/// A wait that is stuck behind another is part of the hang's story.
+bool is_harmless(const Finding& finding) {
+  return finding.severity == Severity::kInfo && !is_hang(finding);
+}
+
+/// Only the first side of a hang is an execution; the others are code to look at.
+std::string hang_side_text(const Finding& finding, const analysis::Side& side) {
+  if (&side != finding.sides.data()) return "See also the " + side.action;
+  uint32_t warps = 0;
+  for (const uint32_t warp : finding.hang->warps) warps |= warp < 32 ? 1U << warp : 0;
+  const bool shows_lanes = std::popcount(warps) <= 1 && side.lanes != ~0U;
+  return fmt::format("Blocked in CTA ({}){}{}", fmt::join(side.cta, ","),
+                     warps != 0 ? members_text("warp", warps) : fmt::format(", warp {}", side.warp),
+                     shows_lanes ? members_text("lane", side.lanes) : "");
 }
 
 class Page {
@@ -52,6 +75,7 @@ class Page {
 
   std::string text() && {
     findings(false);
+    hangs();
     if (const uint64_t violations = report_.count(kTensorMemoryLifetime); violations > 0) {
       line("--- TMEM lifetime violations ---");
       findings(true);
@@ -63,6 +87,11 @@ class Page {
     return std::move(text_) + verdict_line(report_);
   }
 
+  std::string only_hangs() && {
+    hangs();
+    return std::move(text_);
+  }
+
  private:
   template <typename... Values>
   void line(fmt::format_string<Values...> format, Values&&... values) {
@@ -71,21 +100,35 @@ class Page {
 
   void findings(bool of_tensor_memory) {
     for (const Finding& one : report_.findings) {
-      if ((one.kind == kTensorMemoryLifetime) != of_tensor_memory) continue;
-      if (verbose_ || one.severity != Severity::kInfo) finding(one);
+      if (is_hang(one) || (one.kind == kTensorMemoryLifetime) != of_tensor_memory) continue;
+      if (verbose_ || !is_harmless(one)) finding(one);
     }
+  }
+
+  /// Each kernel's root waits, and then those that are stuck behind them.
+  void hangs() {
+    std::vector<const Finding*> hangs;
+    for (const Finding& one : report_.findings) {
+      if (is_hang(one)) hangs.push_back(&one);
+    }
+    std::ranges::stable_sort(hangs, {},
+                             [](const Finding* f) { return std::tie(f->kernel, f->severity); });
+    for (const Finding* one : hangs) finding(*one);
   }
 
   void finding(const Finding& finding) {
     const bool is_imported = finding.kind == analysis::kind::kRacecheck;
-    line("{}: {} in {}", severity_name(finding.severity), finding.kind, finding.kernel);
+    line("{}: {}{} in {}", severity_name(finding.severity), finding.kind,
+         finding.hang ? " (" + finding.hang->cause + ")" : "", finding.kernel);
     line("  {}", finding.message);
     for (const analysis::Side& side : finding.sides) {
       if (is_imported || side.action.empty()) {
         line("  {}:", side.action.empty() ? "at" : side.action);
+      } else if (finding.hang) {
+        line("  {}:", hang_side_text(finding, side));
       } else {
         line("  {} by CTA ({}), warp {}{}:", side.action, fmt::join(side.cta, ","), side.warp,
-             lanes_text(side.lanes));
+             members_text("lane", side.lanes));
       }
       place(side.place, finding);
     }
@@ -144,7 +187,8 @@ class Page {
              entry.line, entry.rule);
       }
     }
-    if (const uint64_t hidden = report_.count(Severity::kInfo); hidden > 0 && !verbose_) {
+    if (const auto hidden = std::ranges::count_if(report_.findings, is_harmless);
+        hidden > 0 && !verbose_) {
       line("info: {} that --verbose shows", counted(hidden, "harmless finding"));
     }
   }
@@ -167,6 +211,11 @@ std::string outcome_text(const Report& report) {
 
 }  // namespace
 
+std::string hangs_text(const std::vector<Finding>& findings) {
+  const Report report{.findings = findings};
+  return Page(report, false).only_hangs();
+}
+
 std::string report_text(const Report& report, bool verbose) { return Page(report, verbose).text(); }
 
 std::string verdict_line(const Report& report) {
@@ -175,6 +224,7 @@ std::string verdict_line(const Report& report) {
           ? "warplens: nothing was checked"
           : fmt::format("warplens: {} in {} of {}", outcome_text(report),
                         launches_text(report.launches), counted(report.kernels, "kernel"));
+  if (std::ranges::any_of(report.findings, is_hang_root)) text += "; a kernel HUNG";
   uint64_t suppressed = 0;
   for (const Suppressed& entry : report.suppressed) suppressed += entry.findings;
   if (suppressed > 0) text += fmt::format("; {} suppressed", suppressed);

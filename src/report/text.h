@@ -12,4 +12,7 @@ std::string report_text(const Report& report, bool verbose);
 /// The last line of that text.
 std::string verdict_line(const Report& report);
 
+/// The findings of kind `hang`, with no verdict.
+std::string hangs_text(const std::vector<Finding>& findings);
+
 }  // namespace warplens::report

@@ -12,6 +12,24 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
+TEST(ReportText, AHangShowsItsRootAndThenTheWaitsBehindIt) {
+  Finding behind = sample_hang();
+  behind.severity = Severity::kInfo;
+  behind.hang = {"behind-another-wait", {0}};
+  const std::string text =
+      report_text({.findings = {behind, sample_hang()}, .kernels = 1, .launches = 1}, false);
+  EXPECT_THAT(text, testing::StartsWith(R"(error: hang (missing-arrivals) in stuck
+  The mbarrier has 3 of 4 arrivals
+  Blocked in CTA (1,0,0), warps 4-6,9:
+    /src/k.cu:20
+    pc 0x200: SYNCS ;
+  See also the init:
+    /src/k.cu:11
+)"));
+  EXPECT_THAT(text, AllOf(HasSubstr("info: hang (behind-another-wait)"), Not(HasSubstr("harmless")),
+                          HasSubstr("1 error in 1 launch of 1 kernel; a kernel HUNG\n")));
+}
+
 TEST(ReportText, ShowsBothAccessesAndWhatToDo) {
   EXPECT_EQ(report_text({.findings = {sample_race()}, .kernels = 1, .launches = 3}, false),
             R"(error: read-after-write in void gemm<8>(float*)

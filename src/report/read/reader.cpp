@@ -65,6 +65,12 @@ analysis::TensorMemoryLifetime lifetime_from(const Fields& fields) {
   return lifetime;
 }
 
+analysis::HangCause hang_from(const Fields& fields) {
+  analysis::HangCause hang{.cause = fields["cause"].text()};
+  for (const Fields& warp : fields.items_of("warps")) hang.warps.push_back(warp.number<uint32_t>());
+  return hang;
+}
+
 Report report_from(const Fields& root) {
   if (root.has("version") && root["version"].number<uint64_t>() > kFormatVersion) {
     root["version"].refuse("is of a later warplens, which is needed to read it");
@@ -114,6 +120,7 @@ Finding finding_from(const Fields& fields) {
     finding.last_ordered_by = place_from(fields["last_ordered_by"]);
   }
   if (fields.has("tensor_memory")) finding.tensor_memory = lifetime_from(fields["tensor_memory"]);
+  if (fields.has("hang")) finding.hang = hang_from(fields["hang"]);
   return finding;
 }
 
