@@ -1,0 +1,148 @@
+#include "analysis/hang/diagnosis.h"
+
+#include <gmock/gmock.h>
+
+namespace warplens::analysis::hang {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using Kind = Wait::Kind;
+
+constexpr uint32_t kAll = 0xffffffff;
+
+/// One CTA of four warps. Instruction n is at pc 16n.
+class Stuck : public ::testing::Test {
+ protected:
+  void code(std::initializer_list<const char*> lines) {
+    auto kernel = std::make_shared<trace::KernelInfo>();
+    kernel->sm_family = 90;
+    for (const char* line : lines)
+      kernel->instructions.push_back(
+          {static_cast<uint32_t>(16 * kernel->instructions.size()), line});
+    snapshot_ = {kernel, {.grid = {1, 1, 1}, .block = {128, 1, 1}}, {{}}};
+  }
+
+  CtaState& cta() { return snapshot_.ctas.back(); }
+
+  void blocked(uint32_t warp, uint32_t instruction, const Wait& wait) {
+    cta().warps.push_back({warp, kAll, WarpState::Status::kBlocked, instruction, wait});
+  }
+
+  Certainty certainty() const { return diagnose(snapshot_).certainty; }
+
+  std::vector<std::string> causes() const {
+    std::vector<std::string> all;
+    for (const Finding& finding : diagnose(snapshot_).findings)
+      all.push_back(finding.hang.value().cause);
+    return all;
+  }
+
+  /// Two loops, each of which waits and then arrives.
+  void pipeline() {
+    code({"SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [R2+URZ], R3 ;", "@!P0 BRA 0x0 ;",
+          "SYNCS.ARRIVE.TRANS64.A1T0 RZ, [R4+URZ], RZ ;", "UBLKCP.S.G [UR4], [UR6], UR8 ;",
+          "BRA 0x0 ;", "SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [R4+URZ], R3 ;", "@!P0 BRA 0x50 ;",
+          "SYNCS.ARRIVE.TRANS64.A1T0 RZ, [R2+URZ], RZ ;", "BRA 0x50 ;"});
+    blocked(0, 0, {Kind::kMbarrier, 0x400, 0});
+    blocked(1, 5, {Kind::kMbarrier, 0x408, 0});
+    cta().mbarriers = {{0x400, {2, 2}}, {0x408, {1, 1}}};
+  }
+
+  /// Whether a lone warp that spins at instruction 0 counts as stuck.
+  bool spins_for_ever(std::initializer_list<const char*> loop) {
+    code(loop);
+    blocked(0, 0, {Kind::kFlag, 0x1000, 0});
+    return certainty() == Certainty::kStalled;
+  }
+
+  Snapshot snapshot_;
+};
+
+TEST_F(Stuck, ABarrierThatCountsAWarpWithNoWayToItIsTheRoot) {
+  code({"BAR.SYNC.DEFER_BLOCKING 0x1, 0x80 ;", "BAR.SYNC.DEFER_BLOCKING 0x0 ;", "EXIT ;"});
+  for (const uint32_t warp : {0, 1, 2}) blocked(warp, 0, {Kind::kBarrier, 1, 128});
+  blocked(3, 1, {Kind::kBarrier, 0, 0});
+  EXPECT_EQ(certainty(), Certainty::kProven);
+  EXPECT_THAT(causes(), ElementsAre("barrier-count", "behind-another-wait"));
+  EXPECT_EQ(diagnose(snapshot_).findings[0].message,
+            "warps 0-2 wait at pc 0x0 on barrier 1, which has 96 of 128 threads; warp 3 will not "
+            "come, and waits at pc 0x10");
+}
+
+TEST_F(Stuck, OneWarpThatMayRunKeepsItsClusterAlive) {
+  for (const auto status : {WarpState::Status::kLooping, WarpState::Status::kProgressing,
+                            WarpState::Status::kUnknown}) {
+    pipeline();
+    cta().warps.push_back({2, kAll, status});
+    EXPECT_EQ(certainty(), Certainty::kRunning);
+  }
+}
+
+TEST_F(Stuck, ACycleBlamesItsFaultyWaitOrElseAllOfThem) {
+  pipeline();
+  EXPECT_THAT(causes(), ElementsAre("circular-wait", "circular-wait"));
+  cta().mbarriers[0x400].pending = 1;
+  EXPECT_THAT(causes(), ElementsAre("missing-arrivals", "behind-another-wait"));
+  cta().mbarriers[0x408] = {1, 0, 64};
+  EXPECT_THAT(causes(), ElementsAre("missing-bytes", "behind-another-wait"));
+}
+
+TEST_F(Stuck, APhaseThatIsOverBlocksNobody) {
+  pipeline();
+  cta().mbarriers[0x400].parity = 1;
+  EXPECT_EQ(certainty(), Certainty::kRunning);
+}
+
+TEST_F(Stuck, NoCauseIsClaimedForAnMbarrierThatWasNotRead) {
+  pipeline();
+  cta().warps.pop_back();
+  cta().mbarriers.clear();
+  EXPECT_THAT(causes(), ElementsAre("unknown"));
+  EXPECT_THAT(diagnose(snapshot_).findings[0].message, HasSubstr("not known"));
+}
+
+TEST_F(Stuck, LikeCtasAreOneFinding) {
+  pipeline();
+  snapshot_.launch.grid = {3, 1, 1};
+  snapshot_.ctas.push_back(cta());
+  cta().cta = {2, 0, 0};
+  ASSERT_EQ(causes().size(), 2);
+  EXPECT_EQ(diagnose(snapshot_).findings[0].count, 2);
+}
+
+TEST_F(Stuck, AFlagIsStuckOnlyWhileNobodyCanSetIt) {
+  const auto spin = {"LDG.E.STRONG.GPU R0, [R2.64] ;", "ISETP.NE.AND P0, PT, R0, RZ, PT ;",
+                     "@!P0 BRA 0x0 ;", "EXIT ;"};
+  ASSERT_TRUE(spins_for_ever(spin));
+  snapshot_.others_are_running = true;
+  EXPECT_EQ(certainty(), Certainty::kRunning);
+
+  ASSERT_TRUE(spins_for_ever(spin));
+  cta().warps[0].wait = Wait{.kind = Kind::kFlag, .flag_is_external = true};
+  EXPECT_EQ(certainty(), Certainty::kRunning);
+
+  ASSERT_TRUE(spins_for_ever(spin));
+  snapshot_.launch.grid = {2, 1, 1};
+  snapshot_.ctas.push_back({{1, 0, 0}, {{0, kAll}}});
+  EXPECT_EQ(certainty(), Certainty::kRunning);
+}
+
+TEST_F(Stuck, AWaitThatCountsOrWatchesTheClockCanGiveUp) {
+  EXPECT_FALSE(spins_for_ever({"LDG.E.STRONG.GPU R0, [R2.64] ;", "IADD3 R5, R5, 0x1, RZ ;",
+                               "ISETP.LT.AND P0, PT, R5, 0x64, PT ;",
+                               "ISETP.EQ.AND P0, PT, R0, RZ, P0 ;", "@P0 BRA 0x0 ;", "EXIT ;"}));
+  EXPECT_FALSE(spins_for_ever({"LDG.E.STRONG.GPU R0, [R2.64] ;", "CS2R R6, SR_GLOBALTIMERLO ;",
+                               "ISETP.GT.AND P1, PT, R7, R9, PT ;", "@P1 EXIT ;",
+                               "ISETP.NE.AND P0, PT, R0, RZ, PT ;", "@!P0 BRA 0x0 ;", "EXIT ;"}));
+}
+
+TEST_F(Stuck, BackingOffIsNotGivingUp) {
+  EXPECT_TRUE(spins_for_ever({"LDG.E.STRONG.GPU R0, [R2.64] ;", "NANOSLEEP R5 ;",
+                              "ISETP.GE.AND P1, PT, R5, 0x100, PT ;", "@P1 BRA 0x50 ;",
+                              "SHF.L.U32 R5, R5, 0x1, RZ ;", "ISETP.NE.AND P0, PT, R0, RZ, PT ;",
+                              "@!P0 BRA 0x0 ;", "EXIT ;"}));
+}
+
+}  // namespace
+}  // namespace warplens::analysis::hang
