@@ -44,6 +44,22 @@ bool keeps_its_address(std::span<const Instruction> body, size_t load, const Val
   return (varying & address).none();
 }
 
+/// A load that `asm volatile` pins inside a counted loop is no poll.
+bool decides_a_jump(std::span<const Instruction> body, size_t load) {
+  Values derived = flow_of(body[load]).written;
+  for (size_t step = 1; step < body.size(); ++step) {
+    const Instruction& instruction = body[(load + step) % body.size()];
+    const Flow flow = flow_of(instruction);
+    if ((flow.read & derived).any()) {
+      if (instruction.opcode != nullptr && instruction.opcode->jumps) return true;
+      derived |= flow.written;
+    } else if (instruction.guard.always()) {
+      derived &= ~flow.written;
+    }
+  }
+  return false;
+}
+
 bool can_record_at_exit(std::span<const Instruction> code, std::span<const Ordering> orderings,
                         size_t load, const SpinLoop& loop) {
   const Predicate repeats = code[loop.branch].guard;
@@ -77,6 +93,7 @@ std::optional<SpinLoop> find_spin_loop(std::span<const Instruction> code,
     const size_t size = end - loop.head + 1;
     if (size > kLongestSpinLoop ||
         !std::ranges::all_of(orderings.subspan(loop.head, load - loop.head), only_waits) ||
+        !decides_a_jump(code.subspan(loop.head, size), load - loop.head) ||
         !keeps_its_address(code.subspan(loop.head, size), load - loop.head,
                            inputs_of(orderings[load]))) {
       break;

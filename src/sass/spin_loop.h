@@ -18,7 +18,7 @@ struct SpinLoop {
 };
 
 /// The short loop that reads one address again and again at `load`, which may be an atomic
-/// with fixed operands, and writes nothing else. A
+/// with fixed operands, ends on what it reads, and writes nothing else. A
 /// compiler would have moved an ordinary load out of such a loop.
 std::optional<SpinLoop> find_spin_loop(std::span<const Instruction> code,
                                        std::span<const Ordering> orderings, size_t load);

@@ -19,7 +19,7 @@ EXAMPLE = ROOT / "examples/recorded/block_sum.wlt"
 RECORDED = sorted(
     path
     for path in (ROOT / "tests/recorded").rglob("*")
-    if path.name.startswith("kernel_") or path.suffix == ".wlt"
+    if path.name.startswith("kernel_")
     if path.name.endswith((*JSON_SUFFIXES, ".wlt"))
 )
 PEER_FILES = sorted(

@@ -52,6 +52,7 @@ class Observer {
 
   /// Returns false if it is not known to wait.
   bool add_waits(uint64_t since_ns, std::vector<WarpState>& states) {
+    const bool is_idle = activity_.last_progress_ns <= since_ns;
     const Gathering& gathering = cta_.gatherings[index_];
     const auto barrier = cta_.barriers.find(gathering.barrier);
     const bool is_held =
@@ -62,13 +63,17 @@ class Observer {
       // A cluster barrier blocks in silence; a loop has to show that it still goes round.
       const bool goes_on = retry->wait.kind == Wait::Kind::kClusterBarrier
                                ? (gathering.at_cluster_barrier & retry->lanes) != 0
-                               : retry->has_repeated && retry->last_ns >= since_ns;
+                               : is_idle && retry->has_repeated && retry->last_ns >= since_ns;
       if (goes_on) add(retry->lanes, retry->opcode_id, retry->wait, states);
     }
     for (const auto& [named, present] : gathering.meetings)
       add(present, gathering.meeting_opcode_id, {Wait::Kind::kWarpSync, named & live_ & ~present},
           states);
     if (placed_ == 0) return false;
+    if (placed_ != live_ && !is_idle) {
+      std::erase_if(states, [&](const WarpState& state) { return state.warp == index_; });
+      return false;
+    }
     // Lanes wait to reconverge without a record.
     add(live_, std::nullopt, {Wait::Kind::kWarpSync}, states);
     return true;
@@ -154,8 +159,7 @@ void look_at(const Cluster& cluster, uint64_t now_ns, uint64_t patience_ns, bool
       look.last_progress_ns = std::max(look.last_progress_ns, activity.last_progress_ns);
       const Lanes live = cta.warps[index].live();
       const bool is_progressing = activity.last_progress_ns > since_ns;
-      if (live == 0 ||
-          (!is_progressing && is_trusted && Observer(cta, index).add_waits(since_ns, state.warps)))
+      if (live == 0 || (is_trusted && Observer(cta, index).add_waits(since_ns, state.warps)))
         continue;
       state.warps.push_back(
           {index, live,

@@ -33,8 +33,9 @@ class Checker {
   /// `sites` may grow from call to call only if a single thread adds.
   void add(std::span<const trace::Site> sites, const trace::RecordBatch& batch);
 
-  /// Any thread may call it at any time before finish(). A warp is blocked if it has done nothing
-  /// but wait for `patience_ns` up to `now_ns`, on the clock of the records' timestamps.
+  /// Any thread may call it at any time before finish(). A warp is blocked if a barrier holds it,
+  /// or if it has done nothing but wait for `patience_ns` up to `now_ns`, on the clock of the
+  /// records' timestamps.
   struct Look {
     hang::Snapshot snapshot;
     /// Of the latest record that did more than wait.

@@ -212,7 +212,9 @@ bool Judge::judge_unordered(const Access& earlier, const Subject& subject, ByteM
       !actor_.uses_async_proxy())
     return say(Cause::kOtherWarpsWait, Severity::kWarning);
   // No cache stands before shared memory, so there it is enough that a read or a copy is over.
-  if (!first.writes && (!is_global || is_one_warp || has_completed)) return true;
+  const bool frees_a_slot =
+      !is_global && (!first.is_in_cta_of(actor_) || actor_.uses_async_proxy());
+  if (!first.writes && (frees_a_slot || is_one_warp || has_completed)) return true;
   if (!is_global && (has_completed || actor_.uses_async_proxy())) return true;
 
   if (!is_open_in(kOnceAcquired)) {
