@@ -15,7 +15,7 @@ size_t count_results(const Instruction& instruction) {
     return i < operands.size() && std::holds_alternative<Predicate>(operands[i]);
   };
   if (is_predicate(0))
-    return operands.size() > 1 && std::holds_alternative<Address>(operands[1]) ? 1 : 2;
+    return operands.size() <= 2 || std::holds_alternative<Address>(operands[1]) ? 1 : 2;
   return is_predicate(1) ? is_predicate(2) && operands.size() > 3 ? 3 : 2 : 1;
 }
 
@@ -50,6 +50,8 @@ Flow flow_of(const Instruction& instruction) {
     const Operand& operand = instruction.operands[i];
     i < results ? flow.written |= values_in(operand, words) : flow.read |= values_in(operand);
   }
+  for (uint8_t index = 0; instruction.name == "R2P" && index < kPredicates; ++index)
+    flow.written |= values_in(Predicate{index});
   return flow;
 }
 
