@@ -121,6 +121,15 @@ TEST_P(RewriteOn, LeavesAKernelThatComparesFunctionPointers) {
               HasSubstr("compares a function's address"));
 }
 
+TEST(Rewrite, ProbesWaitsWhereTheyEnd) {
+  for (const char* kernel : {"spin_acquire", "mbarrier_try"}) {
+    const Rewritten rewritten = rewrite_and_check(test_cubin("ordering", "90"), kernel, kEveryMode);
+    EXPECT_TRUE(std::ranges::any_of(rewritten.sites.kernel->sites, [](const trace::Site& site) {
+      return site.mode == trace::Mode::kRace && site.ipoint == trace::Ipoint::kAfter;
+    }));
+  }
+}
+
 TEST(Rewrite, HandlesADebugBuild) {
   EXPECT_THAT(refusal(test_cubin("calls_debug", "90"), "compares_pointers"), HasSubstr("compares"));
   const Rewritten rewritten =

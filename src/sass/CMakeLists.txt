@@ -1,2 +1,2 @@
 warplens_library(sass warplens_support)
-warplens_tests(sass warplens_test_cubins)
+warplens_tests(sass warplens_cubin warplens_test_cubins)

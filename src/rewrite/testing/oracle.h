@@ -15,7 +15,7 @@ namespace warplens::testing {
 
 inline const rewrite::ProbePlan kEveryMode{{trace::Mode::kOpcodeOnly, trace::Mode::kRegTrace,
                                             trace::Mode::kMemAddrTrace, trace::Mode::kMemValueTrace,
-                                            trace::Mode::kTmaTrace}};
+                                            trace::Mode::kTmaTrace, trace::Mode::kRace}};
 
 /// As meaning(), with the two operands that nvdisasm prints relative to the instruction, or that
 /// move with it, made independent of its place.
