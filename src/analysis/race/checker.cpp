@@ -1,5 +1,6 @@
 #include "analysis/race/checker.h"
 
+#include <algorithm>
 #include <deque>
 #include <utility>
 
@@ -101,7 +102,26 @@ class Checker::Launch {
     for (const trace::Site& site : sites.subspan(steps_.size())) {
       Step& step = steps_.emplace_back(*program_, site);
       if (site.has_registers() && site.mode != mode_) step.ordering = nullptr;
+      if (site.mode == mode_ && mode_ != trace::Mode::kRace) mind_gaps(step);
       is_sequenced_ = is_sequenced_ || step.has_sequence;
+    }
+  }
+
+  /// Of a reg_trace.
+  void mind_gaps(Step& step) {
+    const std::vector<sass::Ordering>& meanings = program_->ordering.instructions;
+    if (step.site.opcode_id >= meanings.size()) {
+      grid_.ledger.note_unchecked("the trace lacks a table of its instructions");
+      return;
+    }
+    const sass::Ordering& meaning = meanings[step.site.opcode_id];
+    if (meaning.role == sass::Role::kBulkCopy && !kernel_->modes.has(trace::Mode::kTmaTrace)) {
+      step.ordering = &meaning;
+      step.is_complete = false;
+    }
+    if (std::ranges::count(step.site.overrides, trace::KeyOverride{"active_mask", ""}) > 0) {
+      step.ordering = nullptr;
+      grid_.ledger.note_unchecked("its records do not say which lanes were active");
     }
   }
 

@@ -71,6 +71,12 @@ struct Warpgroup {
   std::vector<Knowledge> at_arrival;
 };
 
+struct EarlyWait {
+  const Step* step = nullptr;
+  Lanes lanes = 0;
+  std::vector<uint32_t> words;
+};
+
 /// Where a warp's lanes wait for each other.
 struct Gathering {
   Lanes at_barrier = 0;
@@ -85,6 +91,7 @@ struct Gathering {
   /// WARPSYNC: the lanes that are named, and those that have come.
   std::vector<std::pair<Lanes, Lanes>> meetings;
   uint32_t meeting_opcode_id = 0;
+  std::vector<EarlyWait> early_waits;
 };
 
 /// What a warp has done lately.

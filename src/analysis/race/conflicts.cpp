@@ -349,6 +349,10 @@ ByteMask Judge::seen_from_others(const Access& earlier, const Subject& subject) 
 
 void Judge::report(Cause cause, Severity severity, const Access& earlier, const Subject& subject,
                    ByteMask bytes) {
+  // A reg_trace may lack the values, which could be the same.
+  if (ordering_.role == Role::kStore && !event_.step->has_values && earlier.actor.writes &&
+      event_.step->site.mode != trace::Mode::kRace)
+    severity = std::max(severity, Severity::kWarning);
   has_raced_ = has_raced_ || severity != Severity::kInfo;
   const Actor& first = earlier.actor;
   Violation violation{.cause = cause,

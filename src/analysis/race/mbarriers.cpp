@@ -174,6 +174,7 @@ void pass(Cluster& cluster, const Event& event, const Place& place) {
 
 Mbarrier* use_mbarrier(Cluster& cluster, const Event& event, const Place& place) {
   if (place.rank >= cluster.ctas.size()) {
+    cluster.grid.ledger.doubt();
     cluster.note_unchecked(event, "addresses a CTA that its cluster lacks");
     return nullptr;
   }

@@ -23,12 +23,19 @@ void skip_incomplete(Cluster& cluster, const Event& event) {
 void apply(Cluster& cluster, const Event& event) {
   if ((event.lanes & ~cluster.warp_of(event).live()) != 0)
     return cluster.note_unchecked(event, "has records of lanes that had exited");
+  finish_early_waits(cluster, event);
   catch_up_with_barriers(cluster, event);
   note_activity(cluster, event);
   if (event.step->is_retry) return;
   if (event.ordering().drains_groups) wait_for_groups(cluster, event, 0);
   if (!event.step->is_complete) return skip_incomplete(cluster, event);
+  // Without the value that was read, the flag or lock that it may be orders nothing.
+  if (event.step->site.mode != trace::Mode::kRace && event.ordering().reads_signal())
+    cluster.grid.ledger.doubt();
+  if (!put_off_early_wait(cluster, event)) dispatch(cluster, event);
+}
 
+void dispatch(Cluster& cluster, const Event& event) {
   switch (event.ordering().role) {
     case Role::kNone:
     case Role::kStart: return;

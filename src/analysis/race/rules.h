@@ -7,6 +7,7 @@ namespace warplens::analysis::race {
 
 /// The only entry; the rest is what it dispatches to.
 void apply(Cluster& cluster, const Event& event);
+void dispatch(Cluster& cluster, const Event& event);
 
 // accesses.cpp
 void on_access(Cluster& cluster, const Event& event);
@@ -44,6 +45,11 @@ void on_cluster_wait(Cluster& cluster, const Event& event);
 void on_exit(Cluster& cluster, const Event& event);
 /// The event's lanes are running, so whatever barrier the model holds them at has opened.
 void catch_up_with_barriers(Cluster& cluster, const Event& event);
+
+// early_waits.cpp
+/// Returns whether the event is a wait that takes effect at its lanes' next record.
+bool put_off_early_wait(Cluster& cluster, const Event& event);
+void finish_early_waits(Cluster& cluster, const Event& event);
 
 // fences.cpp
 void on_fence(Cluster& cluster, const Event& event);
