@@ -316,6 +316,7 @@ void SitePlanner::plan_race(const sass::Instruction& instruction, uint32_t opcod
   }
   const bool is_wait = ordering.role == Role::kClusterWait ||
                        ordering.role == Role::kWarpgroupWait || ordering.role == Role::kWaitMma ||
+                       ordering.role == Role::kTensorAllocate ||
                        (ordering.role == Role::kLoad && ordering.reads_signal());
   if (!is_wait || ordering.role == Role::kClusterWait)
     before.add_ordering(opcode_id, Ipoint::kBefore);

@@ -147,6 +147,7 @@ Ordering tensor_commit(const Instruction& instruction, const Arch&) {
 }
 
 Ordering tensor_allocation(const Instruction& instruction, const Arch&) {
+  if (instruction.has_modifier("FIND_AND_SET")) return plain(Role::kTensorAllocate);
   if (!instruction.has_modifier("AND") || instruction.operands.empty()) return {};
   return {.role = Role::kTensorFree, .first = instruction.operands.back()};
 }

@@ -56,6 +56,7 @@ enum class Role : uint8_t {
   kTensorCommit,
   kTensorLoad,
   kTensorStore,
+  kTensorAllocate,
   kTensorFree,
 };
 

@@ -135,6 +135,8 @@ struct Cta {
   LocalShadow tensor;
   /// By warp, instruction and unit of allocation.
   std::map<std::tuple<uint32_t, uint32_t, uint32_t>, Visit> tensor_uses;
+  /// By unit, since the last allocation: what a use of it would be, but for the user.
+  std::map<uint32_t, Violation> tensor_frees;
   std::map<uint32_t, uint32_t> last_waited_offset;  ///< By warp.
 };
 

@@ -85,6 +85,7 @@ void dispatch(Cluster& cluster, const Event& event) {
     case Role::kTensorMma: return on_tensor_mma(cluster, event);
     case Role::kTensorLoad:
     case Role::kTensorStore: return on_tensor_access(cluster, event);
+    case Role::kTensorAllocate: return on_tensor_allocate(cluster, event);
     case Role::kTensorFree: return on_tensor_free(cluster, event);
   }
 }

@@ -79,6 +79,7 @@ void complete_bytes(Cluster& cluster, const Event& event, Mbarrier& barrier, uin
 // tensor_memory.cpp
 void on_tensor_mma(Cluster& cluster, const Event& event);
 void on_tensor_access(Cluster& cluster, const Event& event);
+void on_tensor_allocate(Cluster& cluster, const Event& event);
 void on_tensor_free(Cluster& cluster, const Event& event);
 
 }  // namespace warplens::analysis::race

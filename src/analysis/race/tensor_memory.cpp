@@ -14,6 +14,16 @@ constexpr uint32_t kRowsInBand = 16;
 constexpr uint32_t kColumnsInUnit = 32;  ///< Of an allocation.
 constexpr uint32_t kColumnsOfA = 8;
 
+void add_use(const Cluster& cluster, const Participant& user, Violation& violation) {
+  if (!violation.first || (violation.first->actor.writes && !user.actor.writes))
+    violation.first = user;
+  std::vector<uint32_t>& loads = violation.tensor_memory.value().ldtm_pcs;
+  const uint32_t id = user.actor.opcode_id, pc = cluster.grid.kernel.instructions[id].pc;
+  const bool is_load =
+      cluster.grid.program.ordering.instructions[id].role == sass::Role::kTensorLoad;
+  if (is_load && std::ranges::count(loads, pc) == 0) loads.push_back(pc);
+}
+
 /// An address has its row above bit 16. Takes `rows` from there, and again every `period`.
 void access_columns(Cluster& cluster, const Event& event, const Actor& actor, uint32_t address,
                     uint32_t columns, uint32_t rows, uint32_t period) {
@@ -27,10 +37,20 @@ void access_columns(Cluster& cluster, const Event& event, const Actor& actor, ui
   }
   access_footprint(cluster, event, actor, Memory::kTensor, event.rank);
 
-  auto& uses = cluster.ctas[event.rank].tensor_uses;
-  for (uint32_t unit = first / kColumnsInUnit; unit * kColumnsInUnit < first + columns; ++unit)
-    uses[{event.warp, event.opcode_id(), unit}] = {{actor, event.lanes},
-                                                   {actor.agent, event.lanes, actor.time}};
+  Cta& cta = cluster.ctas[event.rank];
+  const Participant user{actor, event.lanes};
+  std::optional<Violation> too_late;
+  for (uint32_t unit = first / kColumnsInUnit; unit * kColumnsInUnit < first + columns; ++unit) {
+    if (const auto freed = cta.tensor_frees.find(unit); freed != cta.tensor_frees.end()) {
+      too_late = freed->second;
+    } else {
+      cta.tensor_uses[{event.warp, event.opcode_id(), unit}] = {
+          user, {actor.agent, event.lanes, actor.time}};
+    }
+  }
+  if (!too_late) return;
+  add_use(cluster, user, *too_late);
+  cluster.report(*too_late);
 }
 
 }  // namespace
@@ -66,35 +86,35 @@ void on_tensor_access(Cluster& cluster, const Event& event) {
   on_warp_sync(cluster, event, event.lanes);
 }
 
+/// The record does not say which units, so any of them may be in use again.
+void on_tensor_allocate(Cluster& cluster, const Event& event) {
+  cluster.ctas[event.rank].tensor_frees.clear();
+}
+
 void on_tensor_free(Cluster& cluster, const Event& event) {
   Cta& cta = cluster.ctas[event.rank];
   const uint32_t freed = ~event.input(event.ordering().first, 0);
-  const auto guard = cta.last_waited_offset.find(event.warp);
+  TensorMemoryLifetime lifetime{cluster.grid.kernel.instructions[event.opcode_id()].pc};
+  if (const auto guard = cta.last_waited_offset.find(event.warp);
+      guard != cta.last_waited_offset.end())
+    lifetime.guard_barrier_offset = guard->second;
+  const Violation blank{.cause = Cause::kTensorMemoryFreed,
+                        .second = {cluster.actor_of(event), event.lanes},
+                        .tensor_memory = lifetime};
+  for (uint32_t unit = 0; unit < kColumns / kColumnsInUnit; ++unit) {
+    if ((freed >> unit & 1) != 0) cta.tensor_frees[unit] = blank;
+  }
+
   std::map<uint32_t, Violation> offenders;
   std::erase_if(cta.tensor_uses, [&](const auto& entry) {
     const auto& [warp, opcode_id, unit] = entry.first;
     const Visit& use = entry.second;
     if ((freed >> unit & 1) == 0) return false;
-    if (cluster.warp_of(event).has_heard_of(use.over_at)) return true;
-    Violation& violation = offenders[warp];
-    if (!violation.first || (violation.first->actor.writes && !use.who.actor.writes))
-      violation.first = use.who;
-    if (!violation.tensor_memory) violation.tensor_memory.emplace();
-    std::vector<uint32_t>& loads = violation.tensor_memory->ldtm_pcs;
-    const uint32_t pc = cluster.grid.kernel.instructions[opcode_id].pc;
-    const bool is_load =
-        cluster.grid.program.ordering.instructions[opcode_id].role == sass::Role::kTensorLoad;
-    if (is_load && std::ranges::count(loads, pc) == 0) loads.push_back(pc);
+    if (!cluster.warp_of(event).has_heard_of(use.over_at))
+      add_use(cluster, use.who, offenders.try_emplace(warp, blank).first->second);
     return true;
   });
-  for (auto& [warp, violation] : offenders) {
-    violation.cause = Cause::kTensorMemoryFreed;
-    violation.second = {cluster.actor_of(event), event.lanes};
-    violation.tensor_memory->dealloc_pc = cluster.grid.kernel.instructions[event.opcode_id()].pc;
-    if (guard != cta.last_waited_offset.end())
-      violation.tensor_memory->guard_barrier_offset = guard->second;
-    cluster.report(violation);
-  }
+  for (const auto& [warp, violation] : offenders) cluster.report(violation);
 }
 
 }  // namespace warplens::analysis::race
