@@ -59,6 +59,13 @@ class RaceProbes : public ::testing::TestWithParam<std::tuple<sass::Arch, bool>>
     put(warp.constants, kControlOffset, ControlParameter{DeviceAddress{kControl}});
     launch({1, 1, 1}, {1, 1, 1});
     enter({0, 0, 0});
+
+    // An atomic fills the stash, and then a failed try leaves the present tick there.
+    warp.special["SR_CLOCKLO"].fill(0);
+    warp.registers.predicates[3] = ~0U;
+    run(kAtomic);
+    run(kTry);
+    launch({1, 1, 1}, {1, 1, 1});
   }
 
   void launch(const Dim3& grid, const Dim3& cluster) {
@@ -192,11 +199,24 @@ TEST_P(RaceProbes, ATryThatOverwritesItsGuardLeavesOutLanesThatHadPassed) {
   EXPECT_EQ(run(kTryAgain, setting(1, 0x00ff)).at(0).head.active_mask, 0x00f0);
 }
 
+TEST_P(RaceProbes, AWaitThatGoesOnSendsOneRecordForEachTick) {
+  warp.registers.predicates[2] = ~0U;
+  for (const Line line : {kTry, kRepeat}) {
+    warp.special["SR_CLOCKLO"].fill(line << 28);
+    const auto records = run(line, setting(0, 0));
+    ASSERT_EQ(records.size(), 1);
+    EXPECT_EQ(records[0].site.ipoint, trace::Ipoint::kBefore);
+    EXPECT_TRUE(run(line, setting(0, 0)).empty());
+  }
+}
+
 TEST_P(RaceProbes, ASpinLoopSendsOnlyItsExit) {
   warp.registers.predicates[2] = ~0U;
   for (const Line line : {kPoll, kAcquire, kRepeat}) EXPECT_TRUE(run(line).empty());
   warp.registers.predicates[2] = ~6U;
-  const auto records = run(kRepeat);
+  auto records = run(kRepeat);
+  // The other lanes may say that they are still waiting.
+  std::erase_if(records, [](const Record& sent) { return sent.head.active_mask == ~6U; });
   ASSERT_EQ(records.size(), 2);
   for (const Line line : {kPoll, kAcquire}) {
     EXPECT_EQ(records[line].site.opcode_id, line);
