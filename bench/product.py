@@ -54,7 +54,8 @@ def check_command(command: Command, memory: str) -> Command:
 
 def trace_files(folder: Path) -> list[Path]:
     suffixes = tuple(SUFFIXES.values())
-    return sorted(path for path in folder.rglob("kernel_*") if path.name.endswith(suffixes))
+    named = (path for path in folder.rglob("kernel_*") if path.name.endswith(suffixes))
+    return sorted(path for path in named if "_warp_status_summary." not in path.name)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Records the traces of tests/recorded on a Hopper GPU, from a dist.
 # The folder `examples` in its output belongs in examples/recorded.
-# usage: record.sh OUTPUT_DIR [all|modes|races]
+# usage: record.sh OUTPUT_DIR [all|modes|races|hangs]
 set -euo pipefail
 dist=$(realpath "$(dirname "$0")/../dist/warplens")
 programs=$dist/share/warplens/programs
@@ -34,7 +34,7 @@ record_races() {
   local folder=$1 saved trace status=0
   shift
   saved=$(mktemp -d)
-  CASE_TIMEOUT_S=10 CASE_SLOW_S=0.05 "$dist/bin/warplens" check --save-traces "$saved" -- "$@" \
+  CASE_TIMEOUT_S=30 CASE_SLOW_S=0.05 "$dist/bin/warplens" check --save-traces "$saved" -- "$@" \
     >"$saved/output" 2>&1 || status=$?
   if ((status > 1)); then
     cat "$saved/output" >&2
@@ -47,14 +47,23 @@ record_races() {
   rm -r "$saved"
 }
 
-if [[ $part != races ]]; then
+if [[ $part == all || $part == modes ]]; then
   record_modes
 fi
-if [[ $part != modes ]]; then
+if [[ $part == all || $part == races ]]; then
   kernels=$(PYTHONPATH=$dist/share/warplens python3 -B -c \
     'from tests.gpu.races import corpus; print(*corpus.CORRECT, *corpus.RACY)')
   read -ra cases <<<"$kernels"
   record_races races "$programs/races" "${cases[@]}"
   record_races examples "$programs/tma_race" racy
   record_races examples "$programs/tma_race" fixed
+fi
+if [[ $part == all || $part == hangs ]]; then
+  kernels=$(PYTHONPATH=$dist/share/warplens python3 -B -c \
+    'from tests.gpu.races import hangs; print(*hangs.CUDA)')
+  read -ra cases <<<"$kernels"
+  for kernel in "${cases[@]}"; do
+    record_races hangs "$programs/races" "$kernel"
+  done
+  record_races hangs python3 "$dist/share/warplens/tests/gpu/races/gluon_hang.py" buggy
 fi

@@ -9,6 +9,7 @@
 #include "cli/injection.h"
 #include "cli/reporter.h"
 #include "cli/trace_advice.h"
+#include "report/journal.h"
 #include "report/read/journals.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -89,12 +90,16 @@ Result<int> check(const CheckOptions& options) {
   for (const std::string& warning : settings.warnings) warn(warning);
   if (const auto warning = scrubbing_launcher(command)) warn(*warning);
 
-  WL_ASSIGN(const ChildEnd end, run_child(command));
+  const fs::path marker = results.path() / report::kHungMarker;
+  WL_ASSIGN(const ChildEnd end,
+            run_child(command, [&] { return ::access(marker.c_str(), F_OK) == 0; }));
   report::Collector& collector = reporter.collector();
   report::read_journals(results.path(), collector);
   note_if_idle(collector);
   if (end.interrupted) collector.add(report::Unchecked{"", "a signal interrupted the run"});
-  return reporter.deliver(end.status, STDERR_FILENO);
+  if (!end.was_ended) return reporter.deliver(end.status, STDERR_FILENO);
+  collector.add(report::Unchecked{"", "the command was ended, since a kernel did not finish"});
+  return reporter.deliver(std::nullopt, STDERR_FILENO);
 }
 
 }  // namespace

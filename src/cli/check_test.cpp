@@ -88,6 +88,22 @@ TEST_F(CheckCommand, PassesOnASignalAndStillReports) {
          "interrupted");
 }
 
+TEST_F(CheckCommand, AHangEndsAllThatTheCommandStartedAndNothingElse) {
+  put_file(folder_ / "stuck",
+           R"({"count":1,"finding":)" + report::finding_json(report::sample_hang()) + "}");
+  put_file(folder_ / "job",
+           "(setsid sh -c 'trap \"\" TERM; echo $$ >orphan; exec sleep 600' &)\n"
+           "until [ -s orphan ]; do :; done\n"
+           "./play stuck; : >$WARPLENS_RESULTS_DIR/hung; sleep 600; echo went on");
+  const auto run = shell(
+      "sleep 600 >/dev/null 2>&1 & echo $! >bystander; "
+      "exec warplens check --library lib.so -- sh job");
+  expect(run, 1, "a kernel HUNG");
+  EXPECT_THAT(run.out + run.err, AllOf(Not(HasSubstr("went on")), Not(HasSubstr("failed"))));
+  EXPECT_NE(shell("kill -0 $(cat orphan)").status, 0);
+  EXPECT_EQ(shell("kill $(cat bystander)").status, 0);
+}
+
 TEST_F(CheckCommand, InheritsNothingThatNarrows) {
   const auto run = shell(
       "KERNEL_FILTERS=a WARPLENS_CTAS=0 WARPLENS_THREADS=2 warplens check --library lib.so "

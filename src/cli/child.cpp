@@ -7,11 +7,15 @@
 #include <csignal>
 #include <cstdio>
 
+#include "cli/descendants.h"
 #include "cli/injection.h"
 #include "support/files.h"
 
 namespace warplens::cli {
 namespace {
+
+constexpr timespec kPollInterval{.tv_nsec = 100'000'000};
+constexpr timespec kGrace{.tv_nsec = 700'000'000};
 
 /// Without those that are ignored, as under nohup.
 sigset_t awaited_signals() {
@@ -28,12 +32,14 @@ sigset_t awaited_signals() {
 
 }  // namespace
 
-Result<ChildEnd> run_child(std::vector<std::string> command) {
+Result<ChildEnd> run_child(std::vector<std::string> command,
+                           const std::function<bool()>& should_end) {
   const sigset_t awaited = awaited_signals();
   sigset_t original;
   ::sigprocmask(SIG_BLOCK, &awaited, &original);
   const auto on_child = std::signal(SIGCHLD, SIG_DFL);  // Ignoring it would discard the status.
   std::fflush(nullptr);
+  const Descendants descendants;
   const pid_t child = ::fork();
   if (child < 0) return file_error("run", command[0]);
   if (child == 0) {
@@ -47,9 +53,18 @@ Result<ChildEnd> run_child(std::vector<std::string> command) {
   int status = 0;
   for (pid_t ended = 0; ended != child;) {
     siginfo_t info{};
-    const int signal = ::sigwaitinfo(&awaited, &info);
+    const int signal = ::sigtimedwait(&awaited, &info, &kPollInterval);
+    if (should_end && should_end()) {
+      // Other ranks that hung at the same moment are about to say so.
+      ::nanosleep(&kGrace, nullptr);
+      descendants.end();
+      end.was_ended = true;
+      return end;
+    }
     if (signal == SIGCHLD) {
-      ended = ::waitpid(child, &status, WNOHANG);
+      do {
+        ended = ::waitpid(-1, &status, WNOHANG);  // Adopted orphans too.
+      } while (ended > 0 && ended != child);
       if (ended < 0) return file_error("wait for", command[0]);
     } else if (signal > 0) {
       end.interrupted |= signal != SIGUSR1 && signal != SIGUSR2;

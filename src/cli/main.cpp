@@ -82,7 +82,8 @@ CLI::App* add_trace(CLI::App& app, TraceOptions& options) {
 }
 
 CLI::App* add_check(CLI::App& app, CheckOptions& options) {
-  CLI::App* command = app.add_subcommand("check", "Run a command and report its kernels' races");
+  CLI::App* command =
+      app.add_subcommand("check", "Run a command and report its kernels' races and hangs");
   ReportOptions& report = options.report;
   const auto set = [&](const std::string& format) { report.json = format == "json"; };
   command->add_option_function<std::string>("-f,--format", set, "text by default")

@@ -78,13 +78,12 @@ TEST_F(TraceCommand, AnAssignmentBeatsAFlagUnderEitherName) {
               HasSubstr("CUTRACER_INSTRUMENT = opcode_only\n"));
 }
 
-TEST_F(TraceCommand, AnOrdinaryHangScriptRunsWithWarnings) {
+TEST_F(TraceCommand, AnOrdinaryHangScriptRunsWithoutWarnings) {
   const auto run = trace(
       "-a deadlock_detection --channel-records 1 --no-data-timeout-s 15 --delay-warpgroup-ids -1 "
       "-- echo ran");
   EXPECT_EQ(run.out, "ran\n");
-  EXPECT_THAT(run.err, AllOf(HasSubstr("Warning: deadlock_detection is not supported"),
-                             HasSubstr("Warning: the no-data timeout")));
+  EXPECT_THAT(run.err, testing::Not(HasSubstr("Warning")));
 }
 
 TEST_F(TraceCommand, LeavesTheCommandsWordsAlone) {

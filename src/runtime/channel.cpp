@@ -73,7 +73,7 @@ Result<Channel::Begun> Channel::begin(CUstream stream, const Controls& controls,
 
   // The blocks come back into the memory that they were sent from.
   const size_t mark_offset = controls.bytes() + layout_.rings * sizeof(RingState);
-  WL_ASSIGN(const MemoryPool::Lease memory, pinned_.lease(mark_offset + sizeof(uint32_t)));
+  WL_ASSIGN(const MemoryPool::Lease memory, pinned_.lease(mark_offset + 2 * sizeof(uint32_t)));
   auto submission = std::make_shared<Submission>();
   submission->members = std::move(members);
   submission->controls_after = reinterpret_cast<ControlBlock*>(memory->host);
@@ -81,6 +81,11 @@ Result<Channel::Begun> Channel::begin(CUstream stream, const Controls& controls,
   submission->mark = reinterpret_cast<uint32_t*>(memory->host + mark_offset);
   submission->resources = {memory, controls.memory};
   *submission->mark = 0;
+  submission->stream = stream;
+  if (on_launch_) {
+    submission->start_mark = submission->mark + 1;
+    *submission->start_mark = 0;
+  }
   WL_TRY(drain_->admit(submission));
 
   ControlBlock* blocks = submission->controls_after;
@@ -98,8 +103,14 @@ Result<Channel::Begun> Channel::begin(CUstream stream, const Controls& controls,
       block.axes[axis] =
           rewrite::ClusterAxis::of(shape.grid[axis], std::max(shape.cluster[axis], 1U));
   }
-  const Status sent =
+  Status sent =
       WL_CUDA(driver_, cuMemcpyHtoDAsync, controls.address(0), blocks, controls.bytes(), stream);
+  if (sent.ok() && on_launch_) {
+    sent =
+        WL_CUDA(driver_, cuStreamWriteValue32, stream,
+                memory->device + mark_offset + sizeof(uint32_t), 1, CU_STREAM_WRITE_VALUE_DEFAULT);
+    on_launch_();
+  }
   if (!sent.ok()) {
     drain_->withdraw(submission);
     return sent.error();

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -50,6 +51,11 @@ class Channel {
 
   CUcontext context() const { return context_; }
 
+  /// Has launches mark their start, and calls `on_launch` for each. Call it before the first.
+  void watch(std::function<void()> on_launch) { on_launch_ = std::move(on_launch); }
+  std::vector<Drain::Running> running() const { return drain_->running(); }
+  bool catch_up(std::chrono::milliseconds patience) { return drain_->catch_up(patience); }
+
   Result<Controls> lease_controls(uint32_t slots);
 
   /// Call before the launch. Waits only when very many launches are in flight.
@@ -92,6 +98,7 @@ class Channel {
   CUstream own_stream_ = nullptr;
   GpuMemory rings_;
   MemoryPool::Lease states_;
+  std::function<void()> on_launch_;
   std::unique_ptr<Drain> drain_;
 };
 

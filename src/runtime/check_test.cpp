@@ -34,6 +34,8 @@ class FakeDetector final : public Detector {
     race_.count += batch.heads().size();
   }
 
+  Look look(uint64_t, uint64_t) override { return {}; }
+
   analysis::Findings finish(const trace::Outcome&) override {
     if (race_.kernel == "racy") return {.findings = {race_}};
     return {};

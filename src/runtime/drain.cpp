@@ -90,6 +90,38 @@ Drain::Submissions Drain::awaiting_write() const {
   return submissions;
 }
 
+std::vector<Drain::Running> Drain::running() const {
+  std::vector<Running> all;
+  const std::lock_guard lock(mutex_);
+  for (const Flight& flight : flights_) {
+    if (!flight.submission->is_running()) continue;
+    Running& one = all.emplace_back(Running{.stream = flight.submission->stream});
+    for (const Submission::Member& member : flight.submission->members) {
+      one.traces.push_back(member.trace);
+    }
+  }
+  return all;
+}
+
+bool Drain::catch_up(Clock::duration patience) {
+  const Clock::time_point deadline = Clock::now() + patience;
+  const uint64_t request = ++catch_ups_;
+  // A ring that is never empty has given up all that it held once a whole lap has been read.
+  std::vector<uint32_t> laps;
+  laps.reserve(rings_.size());
+  for (const Ring& ring : rings_) laps.push_back(ring.settled + ring_bytes_ + kLargestBatchBytes);
+  for (size_t i = 0; i < rings_.size() && count_in_flight() > 0;) {
+    if (rings_[i].emptied_for >= request || has_reached(rings_[i].settled, laps[i])) {
+      ++i;
+    } else if (Clock::now() >= deadline) {
+      return false;
+    } else {
+      std::this_thread::sleep_for(1ms);
+    }
+  }
+  return true;
+}
+
 bool Drain::wait_until_finished(const Submissions& submissions, Clock::duration patience) {
   if (submissions.empty()) return true;
   work_arrived_.notify_one();  // Sooner than the poller would look.
@@ -173,8 +205,7 @@ bool Drain::queue_drained_flights() {
   return someone_waits;
 }
 
-bool Drain::is_worth_taking(Ring& ring, bool hurry) const {
-  const uint32_t waiting = ring.reader.scan(std::min(kLargestBatchBytes, ring_bytes_ / 2));
+bool Drain::is_worth_taking(Ring& ring, uint32_t waiting, bool hurry) const {
   if (waiting == 0) return false;
   if (hurry || waiting >= std::min(kWorthwhileBatchBytes, ring_bytes_ / 4)) return true;
   const Clock::time_point now = Clock::now();
@@ -186,7 +217,12 @@ bool Drain::drain_a_ring(size_t& next_ring, bool hurry, Sorter& sorter) {
   for (size_t tried = 0; tried < rings_.size(); ++tried) {
     Ring& ring = rings_[next_ring++ % rings_.size()];
     std::unique_lock held(ring.mutex, std::try_to_lock);
-    if (!held || !is_worth_taking(ring, hurry)) continue;
+    if (!held) continue;
+    const uint64_t request = catch_ups_;
+    const uint32_t enough = std::min(kLargestBatchBytes, ring_bytes_ / 2);
+    const uint32_t waiting = ring.reader.scan(enough);
+    if (waiting == 0) ring.emptied_for.store(request, std::memory_order_release);
+    if (!is_worth_taking(ring, waiting, hurry)) continue;
     ring.waiting_since.reset();
     ++threads_working_;
     work_arrived_.notify_one();
@@ -201,6 +237,7 @@ bool Drain::drain_a_ring(size_t& next_ring, bool hurry, Sorter& sorter) {
     });
     sorter.reserve();
     ring.settled = ring.reader.consumed();
+    if (waiting < enough) ring.emptied_for = request;
     held.unlock();
 
     sorter.write();

@@ -45,6 +45,16 @@ class Drain {
   /// Those in flight that the GPU has finished with.
   Submissions awaiting_write() const;
 
+  /// A submission's traces, which unlike the submission may outlive its context.
+  struct Running {
+    std::vector<std::shared_ptr<LaunchTrace>> traces;
+    CUstream stream = nullptr;
+  };
+  std::vector<Running> running() const;
+
+  /// Waits until all that the GPU has published by now has been read. False if it took too long.
+  bool catch_up(Clock::duration patience);
+
   /// Both return false if they ran out of patience.
   bool wait_until_finished(const Submissions& submissions, Clock::duration patience);
   bool wait_until_fewer_than(size_t count, Clock::duration patience);
@@ -69,7 +79,8 @@ class Drain {
     alignas(64) std::mutex mutex;
     RingReader reader;
     std::optional<Clock::time_point> waiting_since;
-    std::atomic<uint32_t> settled;  ///< Records before it have their place in a trace.
+    std::atomic<uint32_t> settled;          ///< Records before it have their place in a trace.
+    std::atomic<uint64_t> emptied_for = 0;  ///< The latest catch_up() since which it was empty.
   };
 
   struct Flight {
@@ -87,7 +98,7 @@ class Drain {
   bool queue_drained_flights();
   bool is_drained(const Submission& submission) const;
   bool drain_a_ring(size_t& next_ring, bool hurry, Sorter& sorter);
-  bool is_worth_taking(Ring& ring, bool hurry) const;
+  bool is_worth_taking(Ring& ring, uint32_t waiting, bool hurry) const;
   void finish_next(std::unique_lock<std::mutex>& lock);
   void finish(const Submission& submission, size_t index, const std::string& cut_short);
   void end_flight(std::list<Flight>::iterator flight);
@@ -99,6 +110,7 @@ class Drain {
   TagTable tags_;
   std::atomic<size_t> count_in_flight_ = 0;
   std::atomic<uint64_t> records_ = 0;
+  std::atomic<uint64_t> catch_ups_ = 0;
   std::atomic<uint32_t> threads_working_ = 0;
 
   mutable std::mutex mutex_;

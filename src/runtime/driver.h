@@ -29,6 +29,7 @@
   X(cuModuleGetFunction)                         \
   X(cuModuleGetFunctionCount)                    \
   X(cuModuleGetGlobal)                           \
+  X(cuPointerGetAttributes)                      \
   X(cuMemAlloc)                                  \
   X(cuMemHostAlloc)                              \
   X(cuMemHostGetDevicePointer)                   \

@@ -17,6 +17,9 @@ class RaceDetector final : public Detector {
   void add(std::span<const trace::Site> sites, const trace::RecordBatch& batch) override {
     checker_.add(sites, batch);
   }
+  Look look(uint64_t now_ns, uint64_t patience_ns) override {
+    return checker_.look(now_ns, patience_ns);
+  }
   analysis::Findings finish(const trace::Outcome& outcome) override {
     return checker_.finish(outcome);
   }
@@ -73,6 +76,12 @@ void LaunchCheck::add(const trace::RecordBatch& batch) {
   } catch (const std::exception& error) {
     note_failure(error);
   }
+}
+
+std::optional<Look> LaunchCheck::look(uint64_t now_ns, uint64_t patience_ns) {
+  const std::shared_lock lock(finish_mutex_);
+  if (finished_ || failed_) return std::nullopt;
+  return detector().look(now_ns, patience_ns);
 }
 
 void LaunchCheck::finish(const trace::Outcome& outcome) {

@@ -12,11 +12,14 @@
 
 namespace warplens::runtime {
 
+using Look = analysis::race::Checker::Look;
+
 /// analysis::race::Checker, behind an interface that tests can fake.
 class Detector {
  public:
   virtual ~Detector() = default;
   virtual void add(std::span<const trace::Site> sites, const trace::RecordBatch& batch) = 0;
+  virtual Look look(uint64_t now_ns, uint64_t patience_ns) = 0;
   virtual analysis::Findings finish(const trace::Outcome& outcome) = 0;
 };
 
@@ -46,6 +49,9 @@ class LaunchCheck {
   /// Call it while holding the batch's ring. Different rings may call at once.
   void add(const trace::RecordBatch& batch);
   void finish(const trace::Outcome& outcome);
+
+  /// None once it has finished or failed.
+  std::optional<Look> look(uint64_t now_ns, uint64_t patience_ns);
 
  private:
   Detector& detector();

@@ -1,9 +1,12 @@
 #include "runtime/launch_trace.h"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/resource.h>
 
 #include <algorithm>
+
+#include "support/files.h"
 
 namespace warplens::runtime {
 
@@ -23,12 +26,36 @@ LaunchTrace::LaunchTrace(TraceOutput& output, std::filesystem::path path,
       path_(std::move(path)),
       sites_(std::move(sites)),
       launch_(std::move(launch)),
-      shape_{launch_.grid, launch_.block, launch_.cluster} {
+      shape_{launch_.grid, launch_.block, launch_.cluster},
+      watch_(output.watch ? std::make_unique<LaunchWatch>(*output.watch, sites_->kernel, launch_)
+                          : nullptr),
+      written_kernel_(watch_ ? watch_->written_kernel() : sites_->kernel) {
   if (output_.check) check_.emplace(*output_.check, sites_->kernel, launch_);
 }
 
+std::optional<Look> LaunchTrace::look(uint64_t now_ns, uint64_t patience_ns) {
+  if (received_ == 0) return std::nullopt;
+  if (check_) return check_->look(now_ns, patience_ns);
+  return watch_ ? watch_->look(now_ns, patience_ns) : std::nullopt;
+}
+
+std::string LaunchTrace::base_name() const {
+  const std::string& name = path_.native();
+  return name.substr(0, name.size() - trace::format_suffix(output_.options.format).size());
+}
+
+void LaunchTrace::add_warp_status(std::string_view line) {
+  if (output_.options.format == trace::Format::kText) return;
+  const std::string path = base_name() + "_warp_status_summary.ndjson";
+  const int start = std::exchange(has_warp_status_, true) ? O_APPEND : O_TRUNC;
+  const FileDescriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | start, 0666));
+  if (!file.valid() || !write_all(file.get(), bytes_of(line))) {
+    output_.log.warn_once(file_error("write", path).message());
+  }
+}
+
 void LaunchTrace::create_file() {
-  auto created = trace::TraceWriter::create(path_, sites_->kernel, launch_, output_.options);
+  auto created = trace::TraceWriter::create(path_, written_kernel_, launch_, output_.options);
   if (created.ok()) {
     writer_ = *std::move(created);
   } else {
@@ -36,10 +63,12 @@ void LaunchTrace::create_file() {
   }
 }
 
-LaunchTrace::Turn LaunchTrace::reserve(const trace::RecordBatch& batch) {
+LaunchTrace::Turn LaunchTrace::reserve(trace::RecordBatch& batch) {
   if (batch.heads().empty()) return std::nullopt;
+  received_ += batch.heads().size();
   if (check_) check_->add(batch);  // Outside the lock, so that rings are checked in parallel.
-  if (path_.empty()) return std::nullopt;
+  if (watch_) watch_->add(batch);
+  if (path_.empty() || batch.heads().empty()) return std::nullopt;
   const std::lock_guard lock(mutex_);
   records_ += batch.heads().size();
   if (output_.histograms) count(batch);
@@ -56,9 +85,7 @@ LaunchTrace::Turn LaunchTrace::reserve(const trace::RecordBatch& batch) {
 
 void LaunchTrace::count(const trace::RecordBatch& batch) {
   if (!histogram_) {
-    std::string base = path_;
-    base.resize(base.size() - trace::format_suffix(output_.options.format).size());
-    histogram_ = std::make_unique<HistogramFile>(base + "_hist.csv", *sites_->kernel);
+    histogram_ = std::make_unique<HistogramFile>(base_name() + "_hist.csv", *written_kernel_);
   }
   histogram_->add(batch);
 }
@@ -107,7 +134,7 @@ void LaunchTrace::write_spooled() {
   trace::RecordBatch batch;
   bool intact = true;
   for (const Spool::Extent& extent : spooled_) {
-    const Status read = output_.spool.take(extent, *sites_->kernel, batch);
+    const Status read = output_.spool.take(extent, *written_kernel_, batch);
     if (!read.ok()) loss_ = read.error().message();
     intact = intact && read.ok();
     if (writer_ && intact) writer_->write(writer_->reserve(extent.records), batch);
@@ -118,10 +145,15 @@ void LaunchTrace::finish(trace::Outcome outcome) {
   std::unique_lock lock(mutex_);
   turns_written_.wait(lock, [this] { return open_turns_ == 0; });
   if (check_) check_->finish(loss_.empty() ? outcome : trace::Outcome{State::kIncomplete, loss_});
+  if (watch_) watch_->finish();
   if (path_.empty()) return;
   if (route_ != Route::kFile) create_file();
   write_spooled();
   if (!loss_.empty()) outcome = {State::kIncomplete, loss_};
+  if (watch_ && watch_->folded_records() > 0) {
+    outcome.reason += fmt::format("{}{} records that only repeat a spin loop were left out",
+                                  outcome.reason.empty() ? "" : "; ", watch_->folded_records());
+  }
   if (writer_) {
     const Status finished = writer_->finish(outcome);
     report_size_limit();

@@ -12,6 +12,7 @@
 #include "rewrite/site_table.h"
 #include "runtime/histogram_file.h"
 #include "runtime/launch_check.h"
+#include "runtime/launch_watch.h"
 #include "runtime/log.h"
 #include "runtime/spool.h"
 #include "trace/writer.h"
@@ -24,7 +25,8 @@ struct TraceOutput {
   trace::WriterOptions options;
   Spool spool;
   bool histograms = false;
-  const CheckOutput* check = nullptr;  ///< Set under `warplens check`.
+  const CheckOutput* check = nullptr;      ///< Set under `warplens check`.
+  std::optional<WatchOptions> watch = {};  ///< Set under `-a deadlock_detection`.
   /// How many more traces may stay open. The program needs most of the descriptors.
   std::atomic<int> open_allowance = default_open_allowance();
 
@@ -42,10 +44,18 @@ class LaunchTrace {
 
   const rewrite::SiteTable& sites() const { return *sites_; }
   const rewrite::LaunchShape& shape() const { return shape_; }
+  const trace::LaunchInfo& launch() const { return launch_; }
 
-  /// Checks the batch and fixes its place in the trace. Write a turn before taking another, of any
-  /// trace.
-  Turn reserve(const trace::RecordBatch& batch);
+  // For the watchdog's thread:
+  uint64_t records_received() const { return received_; }
+  /// None unless the launch's waits are being followed.
+  std::optional<Look> look(uint64_t now_ns, uint64_t patience_ns);
+  LaunchWatch* watch() { return watch_.get(); }
+  void add_warp_status(std::string_view line);
+
+  /// Checks the batch, takes out what is not for the file, and fixes the place of the rest. Write a
+  /// turn before taking another, of any trace.
+  Turn reserve(trace::RecordBatch& batch);
   void write(const Turn& turn, const trace::RecordBatch& batch);
 
   /// Says that a record is missing, so that the trace will not claim to be complete.
@@ -57,6 +67,7 @@ class LaunchTrace {
  private:
   enum class Route : uint8_t { kUndecided, kFile, kSpool };
 
+  std::string base_name() const;
   void create_file();
   void spool(const trace::RecordBatch& batch);
   void write_spooled();
@@ -71,6 +82,10 @@ class LaunchTrace {
   const trace::LaunchInfo launch_;
   const rewrite::LaunchShape shape_;
   std::optional<LaunchCheck> check_;
+  const std::unique_ptr<LaunchWatch> watch_;
+  const std::shared_ptr<const trace::KernelInfo> written_kernel_;
+  std::atomic<uint64_t> received_ = 0;
+  bool has_warp_status_ = false;
 
   std::mutex mutex_;
   std::condition_variable turns_written_;

@@ -152,7 +152,16 @@ void Log::flush() {
   write_launches();
 }
 
+bool Log::may_run_beside(CUstream stream) {
+  flush();
+  return unprobed_.may_run_beside(stream);
+}
+
 void Log::write_launches() {
+  for (const LaunchLine& line : writing_) {
+    if (line.traced && !needs_no_probes(*line.kernel, line.config.dynamic_shared_bytes)) continue;
+    line.in_graph ? unprobed_.note_anywhere() : unprobed_.note(line.stream);
+  }
   if (on_launches_) contain_exceptions([this] { on_launches_(writing_); });
   write_lines(main_.get(), writing_, text_, append_log_line);
   write_lines(events_.get(), writing_, text_, std::bind_front(&EventLines::append, &event_lines_));

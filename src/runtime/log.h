@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "runtime/launch_queue.h"
+#include "runtime/unprobed_streams.h"
 #include "support/file_descriptor.h"
 #include "trace/settings.h"
 
@@ -69,6 +70,10 @@ class Log {
 
   void flush();
 
+  /// Whether a launch without probes could be running beside one in this stream.
+  bool may_run_beside(CUstream stream);
+  void note_native_launch() { unprobed_.note_anywhere(); }
+
   /// Ends the background thread. Later lines are written at once.
   void stop();
 
@@ -90,6 +95,7 @@ class Log {
   std::string text_;
   std::set<std::string> warned_;
   EventLines event_lines_;
+  UnprobedStreams unprobed_;
   const OnLaunches on_launches_;
 
   const bool verbose_;

@@ -107,6 +107,17 @@ void route_context_ends(Routes& routes, Tracer& tracer) {
   }
 }
 
+/// A flag in device memory is then no longer for this GPU's kernels alone to set.
+void route_memory_sharing(Routes& routes, Watchdog& watchdog) {
+  for (const size_t id :
+       {WL_ID(cuIpcGetMemHandle), WL_ID(cuIpcOpenMemHandle), WL_ID(cuIpcOpenMemHandle_v2),
+        WL_ID(cuMemExportToShareableHandle), WL_ID(cuMemImportFromShareableHandle),
+        WL_ID(cuMemPoolExportPointer), WL_ID(cuMemPoolImportPointer),
+        WL_ID(cuMemGetHandleForAddressRange), WL_ID(cuCtxEnablePeerAccess)}) {
+    routes[id].on_entry = [&watchdog](ApiCall&) { watchdog.note_shared_memory(); };
+  }
+}
+
 void route_graphs(Routes& routes, Graphs& graphs) {
   WL_ROUTE(cuGraphAddNode, graphs.on_add_node(call, p.phGraphNode, p.nodeParams));
   WL_ROUTE(cuGraphAddNode_v2, graphs.on_add_node(call, p.phGraphNode, p.nodeParams));
@@ -188,6 +199,7 @@ std::vector<Route> make_routes(Tracer& tracer, Graphs& graphs) {
   route_hints(routes, tracer.catalog());
   route_context_ends(routes, tracer);
   route_graphs(routes, graphs);
+  if (Watchdog* watchdog = tracer.watchdog()) route_memory_sharing(routes, *watchdog);
   if (!tracer.chooser().chooses_all()) route_choice(routes, tracer, graphs);
   if (tracer.needs_cubins()) route_loads(routes, tracer);
   for (const auto& [plain, per_thread] : kPerThreadForms) {

@@ -45,6 +45,7 @@ void note_settings(Log& log, const trace::Settings& settings) {
     log.echo(fmt::format("Using instrumentation types: {}", fmt::join(modes, ",")));
   for (const std::string_view mode : modes) log.echo(fmt::format("  - Enabled: {}", mode));
   if (settings.histogram) log.echo("  - Enabled: proton_instr_histogram");
+  if (settings.hangs.deadlock_detection) log.echo("  - Enabled: deadlock_detection");
 
   // `warplens trace` has printed these already.
   const bool was_warned = !environment_value(trace::kRunStartVariable).empty();

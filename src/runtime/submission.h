@@ -25,12 +25,19 @@ struct Submission {
   rewrite::RingState* rings_after = nullptr;
   uint32_t* mark = nullptr;
 
+  /// Set by the GPU just before the launch, if a watchdog needs to tell it from a queued one.
+  uint32_t* start_mark = nullptr;
+  CUstream stream = nullptr;
+
   /// Set before the mark is enqueued, when the driver refused the launch.
   std::atomic<bool> refused = false;
 
   /// What the GPU may use until the mark is set.
   std::vector<std::shared_ptr<const void>> resources;
 
+  bool is_running() const {
+    return start_mark && std::atomic_ref(*start_mark).load() != 0 && !left_the_gpu();
+  }
   bool left_the_gpu() const { return std::atomic_ref(*mark).load(std::memory_order_acquire) != 0; }
 };
 

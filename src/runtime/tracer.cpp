@@ -39,9 +39,20 @@ Tracer::Tracer(Environment environment, std::unique_ptr<OutputFolder> folder,
       clones_(driver(), *environment_.rewriter, modules_, settings().modes,
               std::bind_front(&Tracer::wait_before_loading, this)),
       chooser_(settings().launches),
-      on_first_channel_(std::move(on_first_channel)) {}
+      on_first_channel_(std::move(on_first_channel)) {
+  if (settings().hangs.deadlock_detection) {
+    output_.watch = {environment_.make_detector, settings().modes, settings().follows_waits()};
+  }
+  if (Watchdog::is_needed(settings())) {
+    watchdog_ = std::make_unique<Watchdog>(environment_.watchdog, settings(), driver(), output_,
+                                           std::bind_front(&Tracer::busy_channels, this));
+  }
+}
 
-Tracer::~Tracer() { log_->stop(); }  // Queued lines point into the catalog.
+Tracer::~Tracer() {
+  if (watchdog_) watchdog_->stop();
+  log_->stop();  // Queued lines point into the catalog.
+}
 
 bool Tracer::needs_cubins() const {
   return !settings().modes.empty() || settings().kernel_events != trace::KernelEvents::kOff ||
@@ -149,6 +160,7 @@ void Tracer::count_first_unprobed(bool chosen) {
 
 void Tracer::report_unseen(const std::string& what) {
   log_->warn_once(what);
+  log_->note_native_launch();
   if (environment_.check) environment_.check->journal->add(analysis::Unchecked{"", what});
 }
 
@@ -201,6 +213,7 @@ void Tracer::finish_as_native(LaunchTrace& trace, const Kernel& kernel, const st
   if (environment_.rewriter->ready().ok()) {  // Otherwise one message has covered all kernels.
     log_->warn_once(fmt::format("{} runs natively: {}", kernel.demangled, reason));
   }
+  log_->note_native_launch();
   trace.finish({trace::Outcome::State::kNative, reason});
 }
 
@@ -215,6 +228,7 @@ Result<std::shared_ptr<Channel>> Tracer::channel(CUcontext context) {
   if (auto channel = existing()) return channel;
   if (exiting_) return Error{"the program is exiting"};
   WL_ASSIGN(auto channel, Channel::create(driver(), context, settings()));
+  if (watchdog_) channel->watch(std::bind_front(&Watchdog::wake, watchdog_.get()));
   if (on_first_channel_) std::exchange(on_first_channel_, nullptr)();
   const std::lock_guard lock(channels_mutex_);
   return channels_[context] = std::move(channel);
@@ -295,6 +309,7 @@ void Tracer::shut_down() {
   for (const auto& [context, channel] : channels) {
     channel->close_at_exit(environment_.exit_patience);
   }
+  if (watchdog_) watchdog_->stop();
 }
 
 }  // namespace warplens::runtime

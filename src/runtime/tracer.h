@@ -12,6 +12,7 @@
 #include "runtime/clone_store.h"
 #include "runtime/launch_chooser.h"
 #include "runtime/output_folder.h"
+#include "runtime/watchdog.h"
 
 namespace warplens::runtime {
 
@@ -44,6 +45,7 @@ struct Environment {
   trace::Settings settings;
   ExitPatience exit_patience;
   MakeDetector make_detector = make_race_detector;
+  WatchdogOptions watchdog;
   std::unique_ptr<CheckOutput> check;  ///< Runtime::create opens it, under `warplens check`.
 };
 
@@ -60,6 +62,8 @@ class Tracer {
   Log& log() { return *log_; }
   ModuleRegistry& modules() { return modules_; }
   KernelCatalog& catalog() { return catalog_; }
+  /// Null unless the settings ask for one.
+  Watchdog* watchdog() { return watchdog_.get(); }
 
   /// False when the settings ask for nothing but log lines.
   bool needs_cubins() const;
@@ -135,6 +139,7 @@ class Tracer {
   bool exiting_ = false;
   std::mutex channels_mutex_;
   std::map<CUcontext, std::shared_ptr<Channel>> channels_;
+  std::unique_ptr<Watchdog> watchdog_;
 };
 
 }  // namespace warplens::runtime

@@ -55,6 +55,11 @@ void warn_of_combination(Settings& settings) {
           "--memory narrows only the mode race");
   warn_if(modes.empty() && !settings.launches.is_every_launch(),
           "launches are chosen, but with no --instrument none is traced");
+  warn_if(modes.empty() && settings.hangs.has_timeout(),
+          "the timeouts watch only traced kernels, and with no --instrument there are none");
+  warn_if(settings.hangs.deadlock_detection && !settings.follows_waits(),
+          "with --ctas or an instruction window, deadlock_detection lists the warps but cannot "
+          "prove a hang; only a timeout ends the program");
   warn_if(delays.max_ns != 0 || delays.mode != DelayMode::kRandom || !delays.patterns.empty() ||
               delays.enable_probability != DelaySettings().enable_probability ||
               delays.warp_mask != 0 || delays.warpgroup || delays.cluster_cta,

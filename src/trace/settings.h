@@ -51,6 +51,15 @@ struct DelaySettings {
   std::optional<uint32_t> cluster_cta;
 };
 
+struct HangSettings {
+  bool deadlock_detection = false;
+  bool under_check = true;
+  uint32_t kernel_timeout_s = 0;  ///< 0 for none, as is the next.
+  uint32_t no_data_timeout_s = 0;
+
+  bool has_timeout() const { return kernel_timeout_s != 0 || no_data_timeout_s != 0; }
+};
+
 struct Settings {
   ModeSet modes;
   std::vector<std::string> kernel_filters;  ///< Empty selects every kernel.
@@ -72,6 +81,7 @@ struct Settings {
   StackMode cpu_callstack = StackMode::kOff;
   Mirror mirror = Mirror::kOff;
   DelaySettings delays;
+  HangSettings hangs;
 
   std::filesystem::path results_dir;  ///< Set when launches are to be checked.
   std::filesystem::path saved_traces_dir;
@@ -81,6 +91,20 @@ struct Settings {
   std::vector<std::string> warnings;
 
   bool writes_traces() const { return results_dir.empty() || !saved_traces_dir.empty(); }
+
+  /// Whether deadlock_detection follows the waits. What a narrowed trace leaves out would look like
+  /// arrivals that never came.
+  bool follows_waits() const {
+    return hangs.deadlock_detection && selection.ctas.empty() && selection.first_instruction == 0 &&
+           selection.end_instruction == Selection().end_instruction;
+  }
+
+  /// `modes`, and those whose records stay out of the files.
+  ModeSet probed_modes() const {
+    ModeSet probed = modes;
+    if (follows_waits()) probed.add(Mode::kRace);
+    return probed;
+  }
 
   /// By the filters and the regular expression together.
   bool selects_kernel(const std::string& mangled, const std::string& demangled) const;

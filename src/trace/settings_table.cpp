@@ -74,9 +74,7 @@ Status set_analyses(std::string_view value, Settings& settings) {
       add_mode(Mode::kOpcodeOnly, settings);
     } else {
       add_mode(Mode::kRegTrace, settings);
-      settings.warnings.emplace_back(
-          "deadlock_detection is not supported yet: reg_trace is recorded, but a hang is neither "
-          "reported nor ended");
+      settings.hangs.deadlock_detection = true;
     }
   }
   return {};
@@ -136,21 +134,13 @@ Status set_delay_patterns(std::string_view value, Settings& settings) {
   return {};
 }
 
-Status check_timeout(std::string_view value, std::string_view kind, Settings& settings) {
-  WL_ASSIGN(const uint64_t seconds, parse_number(value, 0, UINT32_MAX));
-  if (seconds == 0) return {};
-  settings.warnings.push_back(
-      fmt::format("the {} timeout is not supported yet: a kernel that hangs is not ended", kind));
-  return {};
-}
-
 /// Whatever else is set, a checked process records races and leaves only what was asked for.
 Status set_results_dir(std::string_view value, Settings& settings) {
   settings.results_dir = value;
   settings.output_dir = settings.saved_traces_dir.empty() ? value : settings.saved_traces_dir;
   settings.modes = {Mode::kRace};
   settings.mode_order = {Mode::kRace};
-  settings.histogram = settings.dump_cubin = false;
+  settings.histogram = settings.dump_cubin = settings.hangs.deadlock_detection = false;
   settings.kernel_events = KernelEvents::kOff;
   settings.cpu_callstack = StackMode::kOff;
   settings.mirror = Mirror::kOff;
@@ -180,7 +170,8 @@ constexpr SettingSpec kSpecs[] = {
            "race; with none, launches are only logged",
            set_modes}),
     {"-a,--analysis", "LIST", "WARPLENS_ANALYSIS", "CUTRACER_ANALYSIS", "none",
-     "proton_instr_histogram adds opcode_only, and counts the instructions between clock reads",
+     "proton_instr_histogram adds opcode_only, and counts the instructions between clock reads; "
+     "deadlock_detection adds reg_trace, and explains and ends a hang",
      set_analyses},
     {"--instr-begin", "N", "WARPLENS_INSTR_BEGIN", "INSTR_BEGIN", "0",
      "Index of the first instruction to record",
@@ -284,9 +275,9 @@ constexpr SettingSpec kSpecs[] = {
          "Enlarges that buffer to hold this many records of 2 KiB; delivery is prompt at any size",
          WL_NUMBER(channel_records, 0, 1 << 23)}),
 
-    group("Delays and hangs", {"--delay-ns", "N", "WARPLENS_DELAY_NS", "CUTRACER_DELAY_NS", "0",
-                               "Not supported yet: the fixed or longest delay",
-                               WL_NUMBER(delays.max_ns, 0, UINT32_MAX)}),
+    group("Delays", {"--delay-ns", "N", "WARPLENS_DELAY_NS", "CUTRACER_DELAY_NS", "0",
+                     "Not supported yet: the fixed or longest delay",
+                     WL_NUMBER(delays.max_ns, 0, UINT32_MAX)}),
     {"--delay-min-ns", "N", "WARPLENS_DELAY_MIN_NS", "CUTRACER_DELAY_MIN_NS", "0",
      "Not supported yet: the shortest delay", WL_NUMBER(delays.min_ns, 0, UINT32_MAX)},
     {"--delay-mode", "MODE", "WARPLENS_DELAY_MODE", "CUTRACER_DELAY_MODE", "random",
@@ -312,12 +303,18 @@ constexpr SettingSpec kSpecs[] = {
     {"--delay-load-path", "FILE", "WARPLENS_DELAY_LOAD_PATH", "CUTRACER_DELAY_LOAD_PATH", "none",
      "Not supported yet: the delays to replay",
      [](std::string_view, Settings&) -> Status { return no_delays(); }},
-    {"--kernel-timeout-s", "N", "WARPLENS_KERNEL_TIMEOUT_S", "CUTRACER_KERNEL_TIMEOUT_S", "0",
-     "Not supported yet: the longest that a kernel may run",
-     WL_SETTER(WL_TRY(check_timeout(value, "kernel", settings)))},
+
+    group("Hangs", checked({"--kernel-timeout-s", "N", "WARPLENS_KERNEL_TIMEOUT_S",
+                            "CUTRACER_KERNEL_TIMEOUT_S", "0",
+                            "End the program once a traced kernel has run this long; 0 for never",
+                            WL_NUMBER(hangs.kernel_timeout_s, 0, UINT32_MAX)})),
     {"--no-data-timeout-s", "N", "WARPLENS_NO_DATA_TIMEOUT_S", "CUTRACER_NO_DATA_TIMEOUT_S", "0",
-     "Not supported yet: the longest that a kernel may go without a record",
-     WL_SETTER(WL_TRY(check_timeout(value, "no-data", settings)))},
+     "End the program once a traced kernel has run this long without a record; 0 for never",
+     WL_NUMBER(hangs.no_data_timeout_s, 0, UINT32_MAX)},
+    checked({"--hang-check", nullptr, "WARPLENS_HANG_CHECK", nullptr, "on",
+             "Only for check: report a kernel that hangs, and end the command",
+             WL_PARSED(hangs.under_check, parse_switch(value))},
+            UnderCheck::kOwnFlag),
 };
 
 }  // namespace

@@ -160,12 +160,19 @@ TEST(Settings, DelaySettingsAreChecked) {
   EXPECT_THAT(error("CUTRACER_DELAY_MIN_NS", "1"), HasSubstr("above the longest"));
 }
 
-TEST(Settings, HangDetectionWarnsAndGoesOn) {
-  const Settings settings = one("CUTRACER_ANALYSIS", "deadlock_detection");
+TEST(Settings, DeadlockDetectionProbesMoreThanItWrites) {
+  Settings settings = one("CUTRACER_ANALYSIS", "deadlock_detection");
   EXPECT_EQ(settings.modes, ModeSet({Mode::kRegTrace}));
-  EXPECT_THAT(settings.warnings, ElementsAre(HasSubstr("not supported yet")));
+  EXPECT_EQ(settings.probed_modes(), ModeSet({Mode::kRegTrace, Mode::kRace}));
+  EXPECT_THAT(settings.warnings, IsEmpty());
+  EXPECT_FALSE(settings.hangs.has_timeout());
+  settings.selection.first_instruction = 1;
+  EXPECT_EQ(settings.probed_modes(), settings.modes);
+}
+
+TEST(Settings, ATimeoutWithNothingTracedWarns) {
   for (const char* variable : {"CUTRACER_KERNEL_TIMEOUT_S", "CUTRACER_NO_DATA_TIMEOUT_S"}) {
-    EXPECT_THAT(one(variable, "15").warnings, ElementsAre(HasSubstr("not supported yet")));
+    EXPECT_THAT(one(variable, "15").warnings, ElementsAre(HasSubstr("only traced kernels")));
     EXPECT_THAT(one(variable, "0").warnings, IsEmpty());
   }
 }

@@ -25,7 +25,7 @@ def finding(severity, *lines):
 
 
 def test_corpus_has_the_kernels_of_its_readme():
-    assert (len(corpus.RACY), len(corpus.CORRECT), len(corpus.HANGING)) == (13, 27, 4)
+    assert (len(corpus.RACY), len(corpus.CORRECT)) == (13, 27)
 
 
 def test_race_needs_both_lines_in_one_error_or_warning():

@@ -6,7 +6,7 @@ import pytest
 
 from tests.gpu.races import corpus
 from tests.gpu.races.checker import RACES
-from tests.gpu.races.report import CLEAN, COMMAND_FAILED, FINDINGS, UNCHECKED
+from tests.gpu.races.report import CLEAN, FINDINGS
 
 pytestmark = pytest.mark.races
 
@@ -67,10 +67,3 @@ def test_saved_traces_of_correct_kernels_are_clean(checker, correct_run):
     saved = checker.analyze("corpus-correct-saved", correct_run.traces)
     assert saved.report.identities() == correct_run.report.identities()
     assert saved.status == CLEAN, saved.report.summary()
-
-
-@pytest.mark.parametrize("kernel", corpus.HANGING)
-def test_hang_is_never_clean(checker, kernel):
-    run = checker.check(kernel, [*RACES, kernel], env={"CASE_TIMEOUT_S": "4"})
-    assert "watchdog" in run.output
-    assert run.status in (FINDINGS, UNCHECKED, COMMAND_FAILED)

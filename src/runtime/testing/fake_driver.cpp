@@ -123,6 +123,9 @@ void add_modules(Driver& d) {
 }
 
 void add_memory(Driver& d) {
+  d.cuPointerGetAttributes = [](unsigned, CUpointer_attribute*, void**, CUdeviceptr) {
+    return CUDA_SUCCESS;
+  };
   d.cuMemAlloc = [](CUdeviceptr* address, size_t bytes) {
     return give(address, device(Cuda::get().allocate(bytes)));
   };

@@ -27,7 +27,6 @@ def may_hang(kernel):
 
 # A hang ends the process, so such a kernel comes last.
 RACY = sorted(_buggy_twins("race"), key=may_hang)
-HANGING = _buggy_twins("hang")
 CORRECT = [f"{case}_fixed" for case in _VERDICTS] + _buggy_twins("clean")
 
 
