@@ -128,8 +128,9 @@ bool Reference::races(const Access& first, const Access& second) const {
   const bool is_shared = first.from < kGlobalBase;
   const bool is_over = knows.executed.has(first.agent, first.time);
   // No cache holds shared memory.
+  const bool frees_a_slot = !first.writes && (!is_one_cta || is_bulk(second.kind));
   bool is_ordered = knows.seen.has(first.agent, first.time) ||
-                    (is_over && is_shared && (!first.writes || is_bulk(first.kind))) ||
+                    (is_over && is_shared && (frees_a_slot || is_bulk(first.kind))) ||
                     (!second.writes && follows_twin(first, second));
   if (is_lenient_) {
     const bool is_one_warp = is_one_cta && first.who.warp == second.who.warp;
