@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "cli/output_file.h"
 #include "support/files.h"
 #include "trace/read/summary.h"
@@ -29,6 +31,10 @@ std::span<const Analyzer> analyzers() {
         {"--suppress", "FILE", kSuppressHelp},
         {"--sanitizer-log", "FILE", kSanitizerLogHelp},
         {"--verbose", nullptr, kVerboseHelp}}},
+      {"deadlock",
+       "Explain the hang at which a trace stops",
+       run_analyze_deadlock,
+       {{"--arch", "ARCH", "Accepted for CUTracer's scripts; a trace names its own architecture"}}},
       {"warp-summary", "Which warps finished, which did not and which never ran",
        run_analyze_warps},
 
@@ -45,6 +51,20 @@ std::span<const Analyzer> analyzers() {
        false},
   };
   return all;
+}
+
+Result<std::vector<std::filesystem::path>> distinct_traces(const std::vector<std::string>& paths) {
+  std::vector<std::filesystem::path> traces;
+  std::set<std::filesystem::path> seen;
+  for (const std::string& path : paths) {
+    WL_ASSIGN(const auto found, trace::find_traces(path));
+    for (const std::filesystem::path& trace : found) {
+      std::error_code unnamed;
+      const std::filesystem::path real = std::filesystem::canonical(trace, unnamed);
+      if (seen.insert(unnamed ? trace : real).second) traces.push_back(trace);
+    }
+  }
+  return traces;
 }
 
 int run_analyzer(const Analyzer& analyzer, const AnalyzeOptions& options) {

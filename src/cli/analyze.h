@@ -37,11 +37,15 @@ struct Analyzer {
 std::span<const Analyzer> analyzers();
 
 int run_analyze_races(const AnalyzeOptions& options);
+int run_analyze_deadlock(const AnalyzeOptions& options);
 int run_analyze_warps(const AnalyzeOptions& options);
 
 int run_analyze_tma(const AnalyzeOptions& options);
 int run_analyze_mma(const AnalyzeOptions& options);
 int run_analyze_ipc(const AnalyzeOptions& options);
+
+/// The traces at `paths`, each once, since one that is named twice would double its counts.
+Result<std::vector<std::filesystem::path>> distinct_traces(const std::vector<std::string>& paths);
 
 /// Runs it, unless its output would overwrite one of its inputs.
 int run_analyzer(const Analyzer& analyzer, const AnalyzeOptions& options);

@@ -2,13 +2,11 @@
 
 #include <atomic>
 #include <mutex>
-#include <set>
 #include <thread>
 
 #include "analysis/race/checker.h"
 #include "cli/analyze.h"
 #include "cli/reporter.h"
-#include "trace/read/summary.h"
 #include "trace/settings.h"
 
 namespace warplens::cli {
@@ -109,21 +107,6 @@ bool check_traces(const std::vector<fs::path>& traces, const race::CheckOptions&
   work();
   others.clear();
   return all_read;
-}
-
-/// A trace that is named twice would double its counts.
-Result<std::vector<fs::path>> distinct_traces(const std::vector<std::string>& paths) {
-  std::vector<fs::path> traces;
-  std::set<fs::path> seen;
-  for (const std::string& path : paths) {
-    WL_ASSIGN(const auto found, trace::find_traces(path));
-    for (const fs::path& trace : found) {
-      std::error_code unnamed;
-      const fs::path real = fs::canonical(trace, unnamed);
-      if (seen.insert(unnamed ? trace : real).second) traces.push_back(trace);
-    }
-  }
-  return traces;
 }
 
 /// These flags mean what they do for `check`.

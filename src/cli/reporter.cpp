@@ -44,14 +44,21 @@ Result<int> Reporter::deliver(std::optional<int> command_status, int text_stream
   report::Report report = collector_.report();
   report.command_status = command_status;
   report::suppress(suppressions_, report);
-  const std::string content = options_.json ? query::indented(report::report_json(report)) + '\n'
-                                            : report::report_text(report, options_.verbose);
-  std::string summary = report::verdict_line(report);
+  const auto text = [&] {
+    return extras_.text + report::report_text(report, options_.verbose, extras_.sought);
+  };
+  const auto json = [&] {
+    std::string object = report::report_json(report);
+    if (!extras_.json_keys.empty()) object.insert(object.size() - 1, "," + extras_.json_keys);
+    return query::indented(object) + '\n';
+  };
+  const std::string content = options_.json ? json() : text();
+  std::string summary = report::verdict_line(report, extras_.sought);
   if (names_a_file(options_.output)) {
     if (const Status written = write_output_file(options_.output, bytes_of(content));
         !written.ok()) {
       // The run may have taken hours.
-      write_all(STDERR_FILENO, bytes_of(report::report_text(report, options_.verbose)));
+      write_all(STDERR_FILENO, bytes_of(text()));
       return written.error();
     }
     summary = "Output written to " + printable(options_.output) + '\n' + summary;

@@ -16,11 +16,20 @@ class Reporter {
 
   report::Collector& collector() { return collector_; }
 
+  /// What a command adds to the common report.
+  struct Extras {
+    std::string sought = "races";
+    std::string text;       ///< Stands before the findings.
+    std::string json_keys;  ///< As `"key":value`.
+  };
+  void describe(Extras extras) { extras_ = std::move(extras); }
+
   /// Returns the exit status. Text with no file to go to goes to `text_stream`.
   Result<int> deliver(std::optional<int> command_status, int text_stream) const;
 
  private:
   ReportOptions options_;
+  Extras extras_;
   std::vector<report::Suppression> suppressions_;
   report::Collector collector_;
 };

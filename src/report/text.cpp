@@ -84,7 +84,7 @@ class Page {
       line("TMEM lifetime violations: {}", violations);
     }
     omissions();
-    return std::move(text_) + verdict_line(report_);
+    return std::move(text_);
   }
 
   std::string only_hangs() && {
@@ -199,14 +199,15 @@ class Page {
   std::string text_;
 };
 
-std::string outcome_text(const Report& report) {
+std::string outcome_text(const Report& report, std::string_view sought) {
   std::vector<std::string> parts;
   for (const Severity severity : {Severity::kError, Severity::kWarning}) {
     const uint64_t count = report.count(severity);
     if (count > 0) parts.push_back(counted(count, severity_name(severity)));
   }
   if (!parts.empty()) return fmt::format("{}", fmt::join(parts, " and "));
-  return report.exit_status() == ExitStatus::kClean ? "clean: no races" : "nothing found";
+  return report.exit_status() == ExitStatus::kClean ? fmt::format("clean: no {}", sought)
+                                                    : "nothing found";
 }
 
 }  // namespace
@@ -216,13 +217,15 @@ std::string hangs_text(const std::vector<Finding>& findings) {
   return Page(report, false).only_hangs();
 }
 
-std::string report_text(const Report& report, bool verbose) { return Page(report, verbose).text(); }
+std::string report_text(const Report& report, bool verbose, std::string_view sought) {
+  return Page(report, verbose).text() + verdict_line(report, sought);
+}
 
-std::string verdict_line(const Report& report) {
+std::string verdict_line(const Report& report, std::string_view sought) {
   std::string text =
       report.launches == 0 && report.findings.empty()
           ? "warplens: nothing was checked"
-          : fmt::format("warplens: {} in {} of {}", outcome_text(report),
+          : fmt::format("warplens: {} in {} of {}", outcome_text(report, sought),
                         launches_text(report.launches), counted(report.kernels, "kernel"));
   if (std::ranges::any_of(report.findings, is_hang_root)) text += "; a kernel HUNG";
   uint64_t suppressed = 0;

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator, validators
 
+from tests.cpu.test_analyze_deadlock import write_spin
 from tests.cpu.test_schemas import FINDINGS, REGISTRY, ROOT, objects_in
 
 FIXTURE = json.loads((ROOT / "src/report/testdata/v1.json").read_text())
@@ -26,6 +27,7 @@ def reports(tmp_path_factory):
     commands = [
         ["check", "-f", "json", "--library", "rules", "--suppress", "rules", "--", *play],
         ["analyze", "data-race", "-f", "json", ROOT / "src/trace/testdata/v1.wlt"],
+        ["analyze", "deadlock", "-f", "json", write_spin(folder, seconds=2)],
     ]
     warplens = Path(os.environ["WARPLENS_BUILD_DIR"]).resolve() / "bin/warplens"
     runs = [

@@ -30,6 +30,7 @@ def written(tmp_path_factory):
         for line in map(json.loads, path.read_text().splitlines()):
             documents[line["type"]].append(line)
     documents["manifest"] = [json.loads(path.read_text()) for path in folder.glob("*.json")]
+    documents["warp_status_summary"] = [json.loads((folder / "warp_status.jsonl").read_text())]
     commands = {
         "info": ["info", "--json"],
         "analyze_warp_summary": ["analyze", "warp-summary", "--format", "json"],

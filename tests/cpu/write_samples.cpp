@@ -1,5 +1,6 @@
 // Fills a folder with every kind of line that warplens writes, for test_schemas.py.
 #include "runtime/launch_lines.h"
+#include "runtime/warp_status.h"
 #include "trace/testing_race.h"
 
 namespace warplens {
@@ -19,6 +20,13 @@ std::string event_lines() {
   return text;
 }
 
+std::string warp_status_line() {
+  const auto kernel = trace::sample_kernel();
+  const analysis::hang::LiveWarp looping{.activity = analysis::hang::Activity::kLooping,
+                                         .loop = {0}};
+  return runtime::WarpStatus{*kernel, trace::sample_launch(), {{looping}, {1}}}.snapshot_line();
+}
+
 void write_samples(const std::filesystem::path& folder) {
   using trace::Format;
   trace::write_sample(folder / "plain.ndjson", Format::kNdjson);
@@ -32,6 +40,7 @@ void write_samples(const std::filesystem::path& folder) {
   write_batch(*old, trace::sample_batch());
   must(old->finish({}));
   put_file(folder / "events.jsonl", event_lines());
+  put_file(folder / "warp_status.jsonl", warp_status_line());
 }
 
 }  // namespace

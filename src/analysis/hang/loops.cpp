@@ -69,6 +69,7 @@ bool LoopTracker::add(const trace::Site& site, const trace::RecordHead& head,
   }
   warp.states[warp.next_state++ % kWindow] = state;
   warp.without_news = 0;
+  warp.news_ns = head.timestamp;
   return false;
 }
 
@@ -100,6 +101,7 @@ std::vector<LiveWarp> LoopTracker::live() const {
   for (const auto& [id, warp] : warps_) {
     if (warp.executed == 0 || has_exited(warp)) continue;
     LiveWarp& live = all.emplace_back(LiveWarp{.last = warp.last, .instruction = warp.ago(1)});
+    live.news_ns = warp.news_ns;
     live.spins = warp.without_news >= kShortestLoopEvidence;
     if (warp.in_period >= warp.period && warp.in_period + warp.period >= kShortestLoopEvidence) {
       for (uint32_t steps = warp.period; steps > 0; --steps) live.loop.push_back(warp.ago(steps));

@@ -24,7 +24,8 @@ struct LiveWarp {
   Activity activity = Activity::kProgressing;
   std::vector<uint32_t> loop;  ///< Its opcode_ids in order, from the lowest; empty with no loop.
   uint64_t repeats = 0;
-  bool spins = false;  ///< Its latest records repeat earlier ones, registers included.
+  bool spins = false;    ///< Its latest records repeat earlier ones, registers included.
+  uint64_t news_ns = 0;  ///< The timestamp of its last record that did not.
 };
 
 /// Holds a window for each live warp, and a bit for each that has exited.
@@ -53,6 +54,7 @@ class LoopTracker {
     std::array<uint64_t, kWindow> states{};
     uint32_t next_state = 0;
     uint64_t without_news = 0;
+    uint64_t news_ns = 0;
 
     /// 1 is the latest.
     uint32_t ago(uint32_t steps) const { return instructions[(executed - steps) % kWindow]; }

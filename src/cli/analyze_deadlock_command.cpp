@@ -1,0 +1,70 @@
+#include <unistd.h>
+
+#include "cli/analyze.h"
+#include "cli/deadlock_summary.h"
+#include "cli/reporter.h"
+
+namespace warplens::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct Examined {
+  report::Collector& collector;
+  Json traces = Json::array();
+  std::string text;
+};
+
+Status examine_trace(const std::filesystem::path& path, Examined& all) {
+  WL_ASSIGN(const auto reader, trace::TraceReader::open(path));
+  WL_ASSIGN(const TraceEnd end, read_to_end(*reader));
+  for (const std::string& warning : reader->warnings()) warn(warning);
+  const trace::LaunchInfo& launch = reader->header().launch;
+  const trace::Outcome& outcome = reader->outcome();
+  if (outcome.state == trace::Outcome::State::kNative) {
+    all.collector.add(
+        report::Unchecked{launch.unmangled_name, "it ran without probes: " + outcome.reason});
+    return {};
+  }
+  all.collector.add_checked(launch.unmangled_name, 1);
+  all.traces.push_back(warps_json(path, launch.unmangled_name, end));
+  if (end.is_whole) return {};
+  all.text += warps_text(all.traces.back());
+  for (analysis::Finding finding : end.diagnosis.findings) {
+    finding.launch_id = launch.grid_launch_id;
+    all.collector.add(std::move(finding));
+  }
+  if (end.diagnosis.findings.empty()) {
+    all.collector.add(report::Unchecked{
+        launch.unmangled_name,
+        "the trace stops before the kernel's end, but proves no hang (" + outcome.reason + ")"});
+  }
+  return {};
+}
+
+Result<int> analyze_deadlocks(const AnalyzeOptions& options) {
+  WL_ASSIGN(const auto paths, distinct_traces(options.paths));
+  WL_ASSIGN(Reporter reporter,
+            Reporter::open({.json = options.json, .output = options.output}, options.paths));
+  Examined all{reporter.collector()};
+  bool all_read = true;
+  for (const std::filesystem::path& path : paths) {
+    const Status examined = examine_trace(path, all);
+    if (examined.ok()) continue;
+    all_read = false;
+    fail(examined.error());
+    all.collector.add(report::Unchecked{"", examined.error().what});
+  }
+  const std::string traces = all.traces.dump(-1, ' ', false, Json::error_handler_t::replace);
+  reporter.describe({.sought = "hangs", .text = all.text, .json_keys = R"("traces":)" + traces});
+  WL_ASSIGN(const int status, reporter.deliver(std::nullopt, STDOUT_FILENO));
+  return all_read ? status : kExitUsage;
+}
+
+}  // namespace
+
+int run_analyze_deadlock(const AnalyzeOptions& options) {
+  return status_of([&] { return analyze_deadlocks(options); });
+}
+
+}  // namespace warplens::cli
