@@ -29,6 +29,7 @@ constexpr MapField kStrideHigh{224, 4};
 constexpr MapField kDimension{256, 32};
 constexpr MapField kElementStride{416, 3};
 constexpr MapField kBox{440, 8};
+constexpr MapField kIm2colCorners{448, 32};
 constexpr MapField kIm2colPixels{480, 10};
 
 struct ElementType {
@@ -103,7 +104,7 @@ void apply_tensor_map(TensorMapWords words, trace::TmaTransfer& transfer) {
 void add_im2col_layout(TensorMapWords words, trace::TmaTransfer& transfer) {
   if (transfer.kind != trace::TmaKind::kIm2col) return;
   transfer.map = decode_tensor_map(words);
-  transfer.map.box_dim = {transfer.map.box_dim[0]};
+  transfer.map.box_dim = {transfer.map.box_dim[0], kIm2colCorners.of(words)};
 }
 
 }  // namespace warplens::rewrite

@@ -17,7 +17,8 @@ trace::TensorMap decode_tensor_map(TensorMapWords words);
 /// Fills in all that depends on the map, given the transfer's kind and coordinates.
 void apply_tensor_map(TensorMapWords words, trace::TmaTransfer& transfer);
 
-/// Adds what the race model needs of an im2col copy: its tensor, and its rows in shared memory.
+/// Adds what the race model needs of an im2col copy: its tensor, with the channels and the
+/// packed corners of its window in place of the box.
 void add_im2col_layout(TensorMapWords words, trace::TmaTransfer& transfer);
 
 }  // namespace warplens::rewrite

@@ -22,3 +22,9 @@ def test_racy_twin_is_reported_at_its_lines(cases, name):
 @pytest.mark.parametrize("name", SIDES)
 def test_fixed_twin_is_clean(cases, name):
     cases.assert_clean(f"{name}_fixed")
+
+
+def test_im2col_store_races_exactly_where_the_gpu_writes(checker):
+    stores = checker.check_cases("im2col", RACES, ["im2col_store_fixed", "im2col_store_racy"])
+    stores.assert_clean("im2col_store_fixed")
+    stores.reports["im2col_store_racy"].assert_found([], ["read-after-write", "write-after-read"])

@@ -16,8 +16,8 @@ class Judge {
   /// For all lines of one access by the event's lanes.
   Judge(Cluster& cluster, const Event& event, const Actor& actor);
 
-  /// `line` has an address that is a multiple of kLineBytes.
-  void check(const Place& line, const Access& access, const Written& written);
+  /// `place` is the start of a line.
+  void check(const Place& place, const Access& access, const Written& written);
   /// Two lanes of this very instruction write different values to these bytes.
   void report_clash(const Place& line, Lanes lanes, ByteMask bytes);
 

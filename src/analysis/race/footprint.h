@@ -15,7 +15,7 @@ void add_range(uint64_t address, uint64_t bytes, Footprint& out);
 bool add_shared_side(const trace::TmaTransfer& transfer, uint32_t offset, Footprint& out);
 
 /// The side in global memory, without the elements that lie outside the tensor. Unknown for
-/// im2col, whose records lack the window.
+/// im2col loads, whose records lack the offsets.
 bool add_global_side(const trace::TmaTransfer& transfer, Footprint& out);
 
 /// What one warp's MMA reads from shared memory. On Hopper that is all of B, and the 16 rows of A

@@ -160,6 +160,21 @@ TEST_F(Footprints, Im2colHasASharedSideAlone) {
   EXPECT_FALSE(add_global_side(copy, out_));
 }
 
+TEST_F(Footprints, Im2colStoreWalksRowsAndStopsAtTheLastImage) {
+  TmaTransfer store{.kind = TmaKind::kIm2col,
+                    .element_count = 4 * 8,
+                    .element_bytes = 4,
+                    .destination = {static_cast<uint32_t>(trace::MemorySpace::kGlobal)},
+                    .coordinates = {4, 1, 1, 0},
+                    .map = {0x1000, {8, 2, 2, 2}, {32, 64, 256}, {4}, {1, 1, 1, 1}, 4}};
+  Lines expected;
+  for (const uint32_t pixel : {96, 256, 288, 320, 352}) mark(expected, 0x1000 + pixel + 16, 16);
+  ASSERT_TRUE(add_global_side(store, out_));
+  EXPECT_TRUE(lines_of(out_) == expected);
+  store.map.box_dim[1] = 1;
+  EXPECT_FALSE(add_global_side(store, out_));
+}
+
 TEST_F(Footprints, InterleavedAndPackedTensorsAreUnknown) {
   TmaTransfer interleaved = random_tile(), packed = interleaved;
   interleaved.map.interleave = 1;

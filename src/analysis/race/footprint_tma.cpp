@@ -113,6 +113,37 @@ bool add_tile(const TmaTransfer& transfer, Box box, Footprint& out) {
   return true;
 }
 
+/// A store has no offsets, so with corners of zero it takes the tensor's pixels in their order.
+bool add_im2col_store(const TmaTransfer& transfer, Footprint& out) {
+  const trace::TensorMap& map = transfer.map;
+  const uint32_t channels = map.box_dim[0], rank = map.rank;
+  if (transfer.destination.space != static_cast<uint32_t>(trace::MemorySpace::kGlobal) ||
+      !has_plain_elements(transfer) || channels == 0 || map.box_dim[1] != 0 || rank < 3 ||
+      rank > kMaxRank || transfer.element_count > kMaxSharedBytes) {
+    return false;
+  }
+  std::array<uint64_t, kMaxRank> at{};
+  for (uint32_t i = 0; i < rank; ++i) {
+    at[i] = static_cast<uint32_t>(transfer.coordinates[i]);
+    const bool is_spatial = i > 0 && i + 1 < rank;
+    if (transfer.coordinates[i] < 0 || map.element_strides[i] != 1 ||
+        (is_spatial && at[i] >= map.global_dim[i]))
+      return false;
+  }
+  if (at[0] >= map.global_dim[0]) return true;
+  const uint64_t bytes =
+      std::min<uint64_t>(channels, map.global_dim[0] - at[0]) * transfer.element_bytes;
+  FootprintWriter writer(out);
+  for (uint32_t left = transfer.element_count / channels;
+       left > 0 && at[rank - 1] < map.global_dim[rank - 1]; --left) {
+    uint64_t address = map.global_address + at[0] * transfer.element_bytes;
+    for (uint32_t i = 1; i < rank; ++i) address += at[i] * map.global_strides[i - 1];
+    writer.add(address, bytes);
+    for (uint32_t i = 1; ++at[i] == map.global_dim[i] && i + 1 < rank; ++i) at[i] = 0;
+  }
+  return true;
+}
+
 }  // namespace
 
 void add_range(uint64_t address, uint64_t bytes, Footprint& out) {
@@ -131,6 +162,7 @@ bool add_shared_side(const TmaTransfer& transfer, uint32_t offset, Footprint& ou
 
 bool add_global_side(const TmaTransfer& transfer, Footprint& out) {
   if (transfer.is_prefetch != 0) return true;
+  if (transfer.kind == TmaKind::kIm2col) return add_im2col_store(transfer, out);
   if (transfer.kind != TmaKind::kBulk) {
     const auto box = box_of(transfer);
     return box && add_tile(transfer, *box, out);

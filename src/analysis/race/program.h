@@ -85,7 +85,7 @@ struct Event {
   trace::TmaTransfer transfer() const;
 
   /// Sets the places of the active lanes for one of the address operands.
-  void find_places(size_t operand, const sass::Arch& arch, Places& places) const;
+  void find_places(size_t index, const sass::Arch& arch, Places& places) const;
 };
 
 }  // namespace warplens::analysis::race

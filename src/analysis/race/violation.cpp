@@ -8,7 +8,7 @@ namespace {
 using sass::Role;
 
 std::string action_of(const Actor& actor, Role role) {
-  const std::string verb = actor.writes ? "write" : "read";
+  std::string verb = actor.writes ? "write" : "read";
   switch (role) {
     case Role::kAtomic: return "atomic";
     case Role::kCopy: return "cp.async " + verb;
