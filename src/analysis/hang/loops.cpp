@@ -105,7 +105,7 @@ std::vector<LiveWarp> LoopTracker::live() const {
     live.spins = warp.without_news >= kShortestLoopEvidence;
     if (warp.in_period >= warp.period && warp.in_period + warp.period >= kShortestLoopEvidence) {
       for (uint32_t steps = warp.period; steps > 0; --steps) live.loop.push_back(warp.ago(steps));
-      std::ranges::rotate(live.loop, std::ranges::min_element(live.loop));
+      std::rotate(live.loop.begin(), std::ranges::min_element(live.loop), live.loop.end());
       live.repeats = warp.in_period / warp.period;
     }
     if (is_barrier(text_of(warp))) {

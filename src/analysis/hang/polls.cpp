@@ -100,6 +100,11 @@ void Polls::add(const trace::Site& site, const trace::RecordHead& head,
 }
 
 std::optional<WarpState> Polls::blocked_state(const LiveWarp& warp, uint32_t index_in_cta) const {
+  if (warp.instruction < code_->instructions.size() &&
+      code_->ordering.instructions[warp.instruction].role == Role::kClusterWait) {
+    return WarpState{index_in_cta, warp.last.active_mask, WarpState::Status::kBlocked,
+                     warp.instruction, Wait{Wait::Kind::kClusterBarrier}};
+  }
   const auto poll =
       std::ranges::find_if(warp.loop, [this](uint32_t id) { return kind_of(id).has_value(); });
   if (poll == warp.loop.end() || !warp.spins) return std::nullopt;

@@ -16,8 +16,8 @@ class Polls {
   void add(const trace::Site& site, const trace::RecordHead& head,
            std::span<const uint32_t> payload);
 
-  /// The warp as blocked, if its loop does nothing but poll. Registers that the records lack leave
-  /// the wait's object and value unknown.
+  /// The warp as blocked, if its loop does nothing but poll or it is at a cluster barrier.
+  /// Registers that the records lack leave the wait's object and value unknown.
   std::optional<WarpState> blocked_state(const LiveWarp& warp, uint32_t index_in_cta) const;
 
  private:
