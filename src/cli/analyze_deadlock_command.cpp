@@ -2,7 +2,9 @@
 
 #include "cli/analyze.h"
 #include "cli/deadlock_summary.h"
+#include "cli/hang_report.h"
 #include "cli/reporter.h"
+#include "debugger/records.h"
 
 namespace warplens::cli {
 namespace {
@@ -16,6 +18,11 @@ struct Examined {
 };
 
 Status examine_trace(const std::filesystem::path& path, Examined& all) {
+  if (debugger::is_debugger_trace(path)) {
+    WL_ASSIGN(const auto examinations, debugger::read_records(path));
+    all.text += collect_examinations(examinations, all.collector);
+    return {};
+  }
   WL_ASSIGN(const auto reader, trace::TraceReader::open(path));
   WL_ASSIGN(const TraceEnd end, read_to_end(*reader));
   for (const std::string& warning : reader->warnings()) warn(warning);

@@ -47,6 +47,18 @@ struct CheckOptions {
 };
 int run_check(const CheckOptions& options);
 
+struct HangOptions {
+  std::vector<int> pids;
+  std::optional<uint32_t> after_s;
+  std::vector<std::string> command;
+  std::string core;
+  std::string records;
+  std::string dialogues;
+  uint32_t timeout_s = 60;
+  ReportOptions report;
+};
+int run_hang(const HangOptions& options);
+
 struct InstrumentOptions {
   std::string cubin;
   std::string modes;

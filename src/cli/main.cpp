@@ -109,6 +109,38 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
   return command;
 }
 
+CLI::App* add_hang(CLI::App& app, HangOptions& options) {
+  constexpr uint64_t kLongestWaitS = 1'000'000;
+  CLI::App* command = app.add_subcommand("hang", "Explain why a kernel is stuck, with cuda-gdb");
+  command->add_option("-p,--pid", options.pids, "A running process; repeat it for a job's ranks")
+      ->transform(whole_number(1, INT32_MAX))
+      ->delimiter(',')
+      ->type_name("PID");
+  command
+      ->add_option("--after", options.after_s,
+                   "Run the command, and examine it if it lasts this long")
+      ->transform(whole_number(0, kLongestWaitS))
+      ->type_name("SECONDS");
+  command->add_option("--core", options.core, "A GPU core dump")
+      ->check(CLI::ExistingFile.description(""))
+      ->type_name("FILE");
+  const auto set = [&](const std::string& format) { options.report.json = format == "json"; };
+  command->add_option_function<std::string>("-f,--format", set, "text by default")
+      ->check(CLI::IsMember({"text", "json"}));
+  command->add_option("-o,--output", options.report.output, "Write the report to a file")
+      ->type_name("FILE");
+  command->add_option("--records", options.records, "Save the samples, for `analyze deadlock`")
+      ->type_name("FILE");
+  command->add_option("--timeout", options.timeout_s, "For each cuda-gdb command; 60 by default")
+      ->transform(whole_number(1, kLongestWaitS))
+      ->type_name("SECONDS");
+  command->add_option("--record-dialogues", options.dialogues)->group("");
+  command->add_option("COMMAND", options.command, "With --after, following --");
+  command->footer(
+      "Exit status: 0 no hang, 1 a hang, 2 bad usage, 3 undecided, 4 the command failed");
+  return command;
+}
+
 CLI::App* add_instrument(CLI::App& app, InstrumentOptions& options) {
   CLI::App* command = app.add_subcommand("instrument", "Put probes into a cubin, with no GPU");
   command->add_option("CUBIN", options.cubin, "The cubin to read")
@@ -267,6 +299,7 @@ int run(std::vector<std::string> arguments) {
   app.require_subcommand(0, 1);
   TraceOptions trace_options;
   CheckOptions check_options;
+  HangOptions hang_options;
   InstrumentOptions instrument_options;
   ConvertOptions convert_options;
   InfoOptions info_options;
@@ -277,6 +310,7 @@ int run(std::vector<std::string> arguments) {
   AnalyzeOptions analyze_options;
   const CLI::App* trace = add_trace(app, trace_options);
   const CLI::App* check = add_check(app, check_options);
+  const CLI::App* hang = add_hang(app, hang_options);
   const CLI::App* instrument = add_instrument(app, instrument_options);
   const CLI::App* convert = add_convert(app, convert_options);
   const CLI::App* info = add_info(app, info_options);
@@ -288,7 +322,8 @@ int run(std::vector<std::string> arguments) {
 
   // The traced command's words are not ours to parse.
   std::vector<std::string> after_dashes;
-  if (!arguments.empty() && (arguments[0] == "trace" || arguments[0] == "check")) {
+  if (!arguments.empty() &&
+      (arguments[0] == "trace" || arguments[0] == "check" || arguments[0] == "hang")) {
     const auto dashes = std::ranges::find(arguments, "--");
     after_dashes.assign(dashes, arguments.end());
     arguments.erase(dashes, arguments.end());
@@ -307,6 +342,12 @@ int run(std::vector<std::string> arguments) {
     const bool dashes_end_options = words.empty() && !after_dashes.empty();
     words.insert(words.end(), after_dashes.begin() + dashes_end_options, after_dashes.end());
     return *trace ? run_trace(trace_options) : run_check(check_options);
+  }
+  if (*hang) {
+    if (!after_dashes.empty())
+      hang_options.command.insert(hang_options.command.end(), after_dashes.begin() + 1,
+                                  after_dashes.end());
+    return run_hang(hang_options);
   }
   if (*instrument) return run_instrument(instrument_options);
   if (*convert) return run_convert(convert_options);

@@ -44,7 +44,11 @@ Result<int> Reporter::deliver(std::optional<int> command_status, int text_stream
   report::Report report = collector_.report();
   report.command_status = command_status;
   report::suppress(suppressions_, report);
+  const bool is_idle = extras_.may_be_idle && report.launches == 0 && report.findings.empty() &&
+                       report.unchecked.empty() && command_status.value_or(0) == 0;
+  const std::string idle_line = "warplens: clean: no " + extras_.sought + '\n';
   const auto text = [&] {
+    if (is_idle) return extras_.text + idle_line;
     return extras_.text + report::report_text(report, options_.verbose, extras_.sought);
   };
   const auto json = [&] {
@@ -53,7 +57,7 @@ Result<int> Reporter::deliver(std::optional<int> command_status, int text_stream
     return query::indented(object) + '\n';
   };
   const std::string content = options_.json ? json() : text();
-  std::string summary = report::verdict_line(report, extras_.sought);
+  std::string summary = is_idle ? idle_line : report::verdict_line(report, extras_.sought);
   if (names_a_file(options_.output)) {
     if (const Status written = write_output_file(options_.output, bytes_of(content));
         !written.ok()) {
@@ -68,7 +72,7 @@ Result<int> Reporter::deliver(std::optional<int> command_status, int text_stream
     if (!options_.json) summary.clear();
   }
   write_all(STDERR_FILENO, bytes_of(summary));
-  return static_cast<int>(report.exit_status());
+  return static_cast<int>(is_idle ? report::ExitStatus::kClean : report.exit_status());
 }
 
 int status_of(const std::function<Result<int>()>& command) {

@@ -19,8 +19,9 @@ class Reporter {
   /// What a command adds to the common report.
   struct Extras {
     std::string sought = "races";
-    std::string text;       ///< Stands before the findings.
-    std::string json_keys;  ///< As `"key":value`.
+    std::string text;          ///< Stands before the findings.
+    std::string json_keys;     ///< As `"key":value`.
+    bool may_be_idle = false;  ///< A run in which no launch was seen can still be clean.
   };
   void describe(Extras extras) { extras_ = std::move(extras); }
 

@@ -167,20 +167,28 @@ Paths search_folders(const Layout& layout) {
   return folders;
 }
 
-}  // namespace
-
-Result<fs::path> find_nvdisasm() {
-  if (const fs::path chosen = environment_value("WARPLENS_NVDISASM"); !chosen.empty()) {
+Result<fs::path> find_tool(const std::string& name, const std::string& variable,
+                           const std::string& installation) {
+  if (const fs::path chosen = environment_value(variable.c_str()); !chosen.empty()) {
     if (is_program(chosen)) return chosen;
-    return Error{"WARPLENS_NVDISASM names " + chosen.native() + ", which is not a program",
-                 "correct it, or unset it to have nvdisasm searched for"};
+    return Error{variable + " names " + chosen.native() + ", which is not a program",
+                 "correct it, or unset it to have " + name + " searched for"};
   }
   for (const fs::path& folder :
        search_folders({kToolUnderPrefix, kToolUnderSitePackages, "PATH"})) {
-    if (is_program(folder / "nvdisasm")) return folder / "nvdisasm";
+    if (is_program(folder / name)) return folder / name;
   }
-  return Error{"nvdisasm was not found",
-               "run `pip install nvidia-cuda-nvdisasm`, or set WARPLENS_NVDISASM to its path"};
+  return Error{name + " was not found", installation + ", or set " + variable + " to its path"};
+}
+
+}  // namespace
+
+Result<fs::path> find_nvdisasm() {
+  return find_tool("nvdisasm", "WARPLENS_NVDISASM", "run `pip install nvidia-cuda-nvdisasm`");
+}
+
+Result<fs::path> find_cuda_gdb() {
+  return find_tool("cuda-gdb", "WARPLENS_CUDA_GDB", "install the CUDA toolkit's cuda-gdb");
 }
 
 Paths cupti_candidates() {

@@ -47,7 +47,7 @@ std::vector<char*> environment_without_injection() {
 }
 
 /// posix_spawn neither copies the address space nor runs the program's fork handlers.
-Result<pid_t> spawn(const std::vector<std::string>& argv, int out, int err) {
+Result<pid_t> spawn(const std::vector<std::string>& argv, int out, int err, int in = -1) {
   std::vector<char*> arguments;
   arguments.reserve(argv.size() + 1);
   for (const std::string& argument : argv) arguments.push_back(const_cast<char*>(argument.c_str()));
@@ -56,7 +56,11 @@ Result<pid_t> spawn(const std::vector<std::string>& argv, int out, int err) {
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (in >= 0) {
+    posix_spawn_file_actions_adddup2(&actions, in, STDIN_FILENO);
+  } else {
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  }
   posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, err, STDERR_FILENO);
 
@@ -67,7 +71,8 @@ Result<pid_t> spawn(const std::vector<std::string>& argv, int out, int err) {
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigmask(&attributes, &none);
   posix_spawnattr_setsigdefault(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                            (in >= 0 ? POSIX_SPAWN_SETSID : 0));
 
   pid_t child = 0;
   const int failure = ::posix_spawnp(&child, arguments[0], &actions, &attributes, arguments.data(),
@@ -117,6 +122,10 @@ int wait_for(pid_t child, const ProcessOutput& output) {
 }
 
 }  // namespace
+
+Result<pid_t> start_tool(const std::vector<std::string>& argv, int stream) {
+  return spawn(argv, stream, stream, stream);
+}
 
 Result<ProcessOutput> run_tool(const std::vector<std::string>& argv, std::chrono::seconds limit) {
   ensure(!argv.empty(), "a tool has a name");

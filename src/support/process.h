@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <string>
 #include <vector>
@@ -19,5 +21,9 @@ struct ProcessOutput {
 /// A tool that outlasts a `limit` other than zero is killed, which is an error.
 Result<ProcessOutput> run_tool(const std::vector<std::string>& argv,
                                std::chrono::seconds limit = {});
+
+/// Starts a tool with all three standard streams on `stream`, and in a session of its own, where a
+/// terminal's Ctrl-C does not reach it.
+Result<pid_t> start_tool(const std::vector<std::string>& argv, int stream);
 
 }  // namespace warplens

@@ -17,6 +17,7 @@ SCHEMAS = {
 }
 COMMON = SCHEMAS.pop("common")
 FINDINGS = SCHEMAS.pop("findings")  # test_findings_schema.py guards it.
+DEBUGGER = SCHEMAS.pop("cuda_gdb_opcode_only")  # test_hang.py guards it.
 REGISTRY = Registry().with_resource("common.schema.json", Resource.from_contents(COMMON))
 
 

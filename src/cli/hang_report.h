@@ -1,0 +1,13 @@
+// What `hang` and `analyze deadlock` make of a debugger's examinations.
+#pragma once
+
+#include "debugger/examination.h"
+#include "report/collector.h"
+
+namespace warplens::cli {
+
+/// Returns their verdict lines, once for all processes that have the same.
+std::string collect_examinations(std::span<const debugger::Examination> examinations,
+                                 report::Collector& collector);
+
+}  // namespace warplens::cli

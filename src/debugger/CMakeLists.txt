@@ -1,0 +1,2 @@
+warplens_library(debugger warplens_hang warplens_cubin warplens_report_read nlohmann_json::nlohmann_json)
+warplens_tests(debugger)

@@ -1,0 +1,27 @@
+// All that an examination needs from the world, so that a recorded dialogue can stand in for it.
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "support/result.h"
+
+namespace warplens::debugger {
+
+using Milliseconds = std::chrono::milliseconds;
+
+class Console {
+ public:
+  virtual ~Console() = default;
+
+  /// What a gdb command prints. It fails only if the debugger does, and then all later calls fail.
+  virtual Result<std::string> run(const std::string& command) = 0;
+
+  /// Resumes the process and stops it again. Returns what gdb printed meanwhile.
+  virtual Result<std::string> let_run(Milliseconds time) = 0;
+
+  /// Whether the process's host threads can reach an address too.
+  virtual bool is_host_memory(uint64_t address) = 0;
+};
+
+}  // namespace warplens::debugger

@@ -1,0 +1,74 @@
+#include "debugger/dialogue.h"
+
+#include <fmt/core.h>
+
+#include "support/text.h"
+
+namespace warplens::debugger {
+namespace {
+
+constexpr const char* kLetRun = "(let it run)";
+
+std::string host_memory_question(uint64_t address) {
+  return fmt::format("(is {:#x} host memory)", address);
+}
+
+bool changes_focus(std::string_view question) {
+  return question.find("-cuda-focus-switch") != std::string_view::npos;
+}
+
+}  // namespace
+
+Result<std::string> RecordingConsole::keep(const std::string& question,
+                                           Result<std::string> answer) {
+  dialogue_ += fmt::format("> {}\n{}\n", question, answer.ok() ? *answer : answer.error().what);
+  return answer;
+}
+
+Result<std::string> RecordingConsole::run(const std::string& command) {
+  return keep(command, console_.run(command));
+}
+
+Result<std::string> RecordingConsole::let_run(Milliseconds time) {
+  return keep(kLetRun, console_.let_run(time));
+}
+
+bool RecordingConsole::is_host_memory(uint64_t address) {
+  const std::string answer = console_.is_host_memory(address) ? "yes" : "no";
+  return *keep(host_memory_question(address), answer) == "yes";
+}
+
+ReplayingConsole::ReplayingConsole(std::string_view dialogue) : stops_(1) {
+  std::string focus;
+  std::string* answer = nullptr;
+  for (const std::string_view line : split_list(dialogue, '\n')) {
+    if (!line.starts_with("> ")) {
+      if (answer != nullptr) answer->append(line).push_back('\n');
+      continue;
+    }
+    const std::string question(line.substr(2));
+    if (question == kLetRun) stops_.emplace_back();
+    if (question == kLetRun || changes_focus(question)) focus = question;
+    answer = &(stops_.back()[{focus, question}] = "");
+  }
+}
+
+Result<std::string> ReplayingConsole::run(const std::string& command) {
+  if (command == kLetRun || changes_focus(command)) focus_ = command;
+  const auto found = stops_.front().find({focus_, command});
+  if (found == stops_.front().end()) return Error{"the dialogue has no answer to: " + command};
+  return found->second;
+}
+
+Result<std::string> ReplayingConsole::let_run(Milliseconds) {
+  if (stops_.size() == 1) return Error{"the dialogue has ended"};
+  stops_.pop_front();
+  return run(kLetRun);
+}
+
+bool ReplayingConsole::is_host_memory(uint64_t address) {
+  const Result<std::string> answer = run(host_memory_question(address));
+  return !answer.ok() || answer->starts_with("yes");
+}
+
+}  // namespace warplens::debugger

@@ -1,0 +1,45 @@
+// A console's questions and answers as text: a line "> QUESTION", then the lines of its answer.
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "debugger/console.h"
+
+namespace warplens::debugger {
+
+class RecordingConsole : public Console {
+ public:
+  RecordingConsole(Console& console, std::string& dialogue)
+      : console_(console), dialogue_(dialogue) {}
+
+  Result<std::string> run(const std::string& command) override;
+  Result<std::string> let_run(Milliseconds time) override;
+  bool is_host_memory(uint64_t address) override;
+
+ private:
+  Result<std::string> keep(const std::string& question, Result<std::string> answer);
+
+  Console& console_;
+  std::string& dialogue_;
+};
+
+/// Answers from the stop that it is at, in any order, so a recording outlives small changes to
+/// the questions.
+class ReplayingConsole : public Console {
+ public:
+  explicit ReplayingConsole(std::string_view dialogue);
+
+  Result<std::string> run(const std::string& command) override;
+  Result<std::string> let_run(Milliseconds time) override;
+  bool is_host_memory(uint64_t address) override;
+
+ private:
+  /// Answers by the last change of focus and the question.
+  using Stop = std::map<std::pair<std::string, std::string>, std::string>;
+
+  std::deque<Stop> stops_;
+  std::string focus_;
+};
+
+}  // namespace warplens::debugger

@@ -1,0 +1,52 @@
+// Examines real processes and core dumps with the real cuda-gdb.
+#pragma once
+
+#include <atomic>
+#include <future>
+#include <set>
+
+#include "debugger/examination.h"
+
+namespace warplens::debugger {
+
+struct SessionOptions {
+  std::filesystem::path cuda_gdb;
+  Milliseconds timeout{};           ///< For each of its commands.
+  std::filesystem::path dialogues;  ///< A folder to record them in, or empty.
+};
+
+/// Attaches only where that is safe, and has detached when it returns.
+Examination examine(const SessionOptions& options, pid_t pid, Patience patience,
+                    const std::atomic<bool>& cancelled);
+
+Examination examine(const SessionOptions& options, const std::filesystem::path& core,
+                    const std::atomic<bool>& cancelled);
+
+/// Examines each descendant of this process from when it is first seen to use a GPU.
+class FamilyWatch {
+ public:
+  /// `on_failure` hears at once of a process that is no longer watched.
+  FamilyWatch(SessionOptions options, void (*on_failure)(const Error&))
+      : options_(std::move(options)), on_failure_(on_failure) {}
+  FamilyWatch(const FamilyWatch&) = delete;
+  ~FamilyWatch() { cancelled_ = true; }
+
+  /// To be called often. Once it returns true, every debugger has detached.
+  bool has_found_hang();
+
+  /// Ends the examinations that are still under way.
+  std::vector<Examination> finish();
+
+ private:
+  void collect(std::chrono::steady_clock::time_point until);
+
+  const SessionOptions options_;
+  void (*const on_failure_)(const Error&);
+  std::atomic<bool> cancelled_ = false;
+  std::chrono::steady_clock::time_point next_search_;
+  std::set<pid_t> seen_;
+  std::vector<Examination> done_;
+  std::vector<std::future<Examination>> running_;
+};
+
+}  // namespace warplens::debugger

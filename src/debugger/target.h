@@ -1,0 +1,35 @@
+// What /proc says about a process that is to be examined.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "support/result.h"
+
+namespace warplens::debugger {
+
+struct Target {
+  bool is_stopped = false;
+  pid_t tracer = 0;
+  bool uses_gpu = false;
+  /// A library that the driver injects, under which an attach can kill the process.
+  std::string injection;
+
+  bool runs_under_warplens() const { return injection.ends_with("libwarplens.so"); }
+};
+
+Result<Target> describe_target(pid_t pid);
+Error no_permission(pid_t pid);
+
+bool exists(pid_t pid);
+bool is_stopped(pid_t pid);
+/// cuda-gdb and its helper, which the driver starts from the examined process.
+bool belongs_to_debugger(pid_t pid);
+bool maps_for_host(pid_t pid, uint64_t address);
+
+/// The process, and then all that descend from it.
+std::vector<pid_t> family_of(pid_t pid);
+
+}  // namespace warplens::debugger

@@ -1,0 +1,36 @@
+#!/usr/bin/env python3
+"""Stands in for cuda-gdb: answers from the dialogue in FAKE_DIALOGUE, and logs to FAKE_LOG."""
+
+import os
+import re
+import sys
+import time
+from pathlib import Path
+
+
+def main():
+    text = Path(os.environ["FAKE_DIALOGUE"]).read_text()
+    left = [part.partition("\n")[::2] for part in re.split(r"(?m)^> ", text)[1:]]
+    for line in map(str.strip, sys.stdin):
+        with Path(os.environ["FAKE_LOG"]).open("a") as log:
+            log.write(line + "\n")
+        if line == "quit":
+            return
+        if line.startswith("echo "):
+            print(line[5:].replace("\\n", "\n"), end="", flush=True)
+            continue
+        question = "(let it run)" if line == "continue" else re.sub(r"^attach.*", "attach 1", line)
+        asked = [recorded for recorded, _ in left]
+        if question not in asked:
+            continue
+        answer = left[asked.index(question)][1]
+        del left[: asked.index(question) + 1]
+        if answer == "(crash)":
+            return
+        if answer == "(stall)":
+            time.sleep(1.5)
+        print(answer, flush=True)
+
+
+if __name__ == "__main__":
+    main()
