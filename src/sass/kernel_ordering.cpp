@@ -156,6 +156,23 @@ void drop_repeats(const Function& function) {
   }
 }
 
+/// BSSY names the instruction after its BSYNC.
+void find_reconvergence(const Function& function) {
+  for (size_t start = 0; start < function.code.size(); ++start) {
+    if (function.code[start].name != "BSSY") continue;
+    const auto target = function.code[start].all<Immediate>();
+    const size_t end = target.empty() ? 0 : index_of(CodeOffset(target.back().value)) - 1;
+    if (end <= start || end >= function.code.size() || function.code[end].name != "BSYNC") continue;
+    for (size_t i = start; i < end && function.orderings[end].role == Role::kNone; ++i) {
+      const Ordering& inside = function.orderings[i];
+      if (inside.role == Role::kMbarrierWait || inside.reads_signal() ||
+          inside.role == Role::kBarrier || function.code[i].name == "CALL") {
+        function.orderings[end].role = Role::kReconverge;
+      }
+    }
+  }
+}
+
 }  // namespace
 
 KernelOrdering ordering_of(std::span<const std::span<const Instruction>> functions,
@@ -191,6 +208,7 @@ KernelOrdering ordering_of(std::span<const std::span<const Instruction>> functio
       })) {
     for (Ordering& ordering : all) ordering.may_signal = may_signal(ordering);
   }
+  for (const Function& part : parts) find_reconvergence(part);
   if (!all.empty() && all.front().role == Role::kNone) all.front().role = Role::kStart;
   kernel.orders_clusters =
       any([](const Ordering& at) { return at.role == Role::kFence && at.scope == Scope::kGpu; }) &&

@@ -39,7 +39,8 @@ enum class Role : uint8_t {
   kWarpgroupWait,
   kClusterArrive,
   kClusterWait,
-  kStart,  ///< Tells a warp that computes in silence from one that has not started.
+  kStart,       ///< Tells a warp that computes in silence from one that has not started.
+  kReconverge,  ///< Where lanes stand while others of their warp are in a wait. Orders nothing.
   kExit,
 
   kMbarrierInit,

@@ -48,7 +48,7 @@ class Doctor {
  private:
   Certainty certainty_of(const CtaState& cta, const WarpState& warp) {
     if (warp.status != WarpState::Status::kBlocked || !warp.wait) return Certainty::kRunning;
-    // Lanes that are only taken to wait for the rest of their warp.
+    // Lanes that went to wait for the rest of their warp, and may have been let go unseen.
     if (!warp.instruction) return Certainty::kStalled;
     if (*warp.instruction >= code_->instructions.size()) return Certainty::kRunning;
     const Wait& wait = *warp.wait;

@@ -69,14 +69,12 @@ class Observer {
     for (const auto& [named, present] : gathering.meetings)
       add(present, gathering.meeting_opcode_id, {Wait::Kind::kWarpSync, named & live_ & ~present},
           states);
-    if (placed_ == 0) return false;
-    if (placed_ != live_ && !is_idle) {
+    if (placed_ != 0 && is_idle)
+      add(activity_.reconverging, std::nullopt, {Wait::Kind::kWarpSync}, states);
+    // Any other lane may be computing in silence.
+    if (placed_ != live_)
       std::erase_if(states, [&](const WarpState& state) { return state.warp == index_; });
-      return false;
-    }
-    // Lanes wait to reconverge without a record.
-    add(live_, std::nullopt, {Wait::Kind::kWarpSync}, states);
-    return true;
+    return placed_ == live_;
   }
 
  private:
@@ -112,8 +110,11 @@ void add_barriers(const Cta& cta, hang::CtaState& state) {
 }  // namespace
 
 void note_activity(Cluster& cluster, const Event& event) {
-  if (is_neutral(event)) return;
   Activity& activity = cluster.ctas[event.rank].activities[event.warp];
+  activity.reconverging &= ~event.lanes;
+  if (event.ordering().role == Role::kReconverge) activity.reconverging |= event.lanes;
+  if ((cluster.warp_of(event).live() & ~activity.reconverging) == 0) activity.reconverging = 0;
+  if (is_neutral(event)) return;
   activity.last_opcode_id = event.opcode_id();
   const std::optional<Wait> wait = wait_of(cluster, event);
   if (!wait) {

@@ -59,12 +59,13 @@ class BulkCopy {
     if (barrier.rank >= Geometry::kMostRanks) return;
     const uint32_t ranks =
         transfer_.is_multicast != 0 ? transfer_.multicast_cta_mask : 1U << barrier.rank;
-    bool has_read = false;
+    // Any destination's phase ends the read; the issuer is the likeliest to wait for its own.
+    const uint32_t reader = (ranks >> event_.rank & 1) != 0 ? event_.rank : std::countr_zero(ranks);
     for_each_lane(ranks, [&](uint32_t rank) {
       Mbarrier* found = use_mbarrier(cluster_, event_, {Memory::kShared, rank, barrier.address});
       if (found == nullptr) return;
       Actor actor = started_by(cluster_, event_, Via::kBulk, found->agent, found->phase, false);
-      if (!std::exchange(has_read, true)) read_source(actor);
+      if (rank == reader) read_source(actor);
       actor.writes = true;
       access_shared(actor, rank, transfer_.destination.data_address);
       complete_bytes(cluster_, event_, *found, rank, transfer_.byte_count);

@@ -106,6 +106,7 @@ struct Activity {
 
   std::optional<uint32_t> last_opcode_id;
   uint64_t last_progress_ns = 0;
+  Lanes reconverging = 0;
   std::vector<Retry> retries;  ///< Since then.
 };
 

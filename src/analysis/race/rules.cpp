@@ -38,6 +38,7 @@ void apply(Cluster& cluster, const Event& event) {
 void dispatch(Cluster& cluster, const Event& event) {
   switch (event.ordering().role) {
     case Role::kNone:
+    case Role::kReconverge:
     case Role::kStart: return;
     case Role::kUnknown:
       cluster.grid.ledger.doubt();

@@ -79,6 +79,7 @@ HEALTHY = {
     "slow_progress_buggy": 12,
     "slow_progress_fixed": 12,
     "long_loop": 30,
+    "long_lane": 15,
     "sleep_after_launch": 30,
     "host_flag": 12,
 }

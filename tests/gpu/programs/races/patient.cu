@@ -19,6 +19,27 @@ CASE(long_loop) {
   EXPECT(out.holds([](size_t) { return 7u; }));
 }
 
+// Lanes of the same warp spin while one computes in silence.
+KERNEL void long_lane(u32* out, u64 duration_ns) {
+  __shared__ volatile u32 is_done;
+  is_done = 0;
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    for (const u64 start = clock_ns(); clock_ns() - start < duration_ns;) __nanosleep(1'000'000);
+    is_done = 7;
+  } else {
+    while (is_done == 0) __nanosleep(1000);
+  }
+  out[threadIdx.x] = 7;
+}
+
+CASE(long_lane) {
+  const DeviceArray<u32> out(32);
+  g_extra_time_s = env_number("CASE_SLOW_S", 15);
+  launch(long_lane, 1, 32, out.data(), static_cast<u64>(g_extra_time_s * 1e9));
+  EXPECT(out.holds([](size_t) { return 7u; }));
+}
+
 KERNEL void sleep_after_launch(u32* out) { out[threadIdx.x] = threadIdx.x; }
 
 CASE(sleep_after_launch) {
