@@ -59,10 +59,7 @@ std::string normalize_sass(std::string_view text, uint64_t start, uint64_t end) 
     // It drops the comma before an address, but `c[0x0][0x8]` and `desc[UR4][R2.64]` never had one.
     if (text[at] == '[') {
       const std::string_view operand = std::string_view(result).substr(result.rfind(' ') + 1);
-      if (!operand.empty() && operand.find_first_of("RP[") == 0)
-        result += ", ";
-      else if (operand.starts_with("UR") || operand.starts_with("UP"))
-        result += ", ";
+      if (operand.find_first_of("RPU[") == 0) result += ", ";
     }
     result += text[at];
     if (text[at++] == ',' && !text.substr(at).starts_with(' ')) result += ' ';

@@ -87,6 +87,17 @@ TEST(Verdict, NeedsRegistersThatStayTheSame) {
   EXPECT_FALSE(judge(samples, samples.back().stop).is_hang());
 }
 
+TEST(Verdict, PassesOverSamplesThatLackWarps) {
+  const Sample whole = replay("hang_named_bar_count").samples.back();
+  std::vector<Sample> samples;
+  for (uint64_t stop = 0; stop < 7; ++stop) {
+    samples.push_back(whole);
+    samples.back().stop = stop;
+    if (stop % 2 == 1) samples.back().lanes.resize(1);
+    EXPECT_EQ(judge(samples, stop).is_hang(), stop == 6);
+  }
+}
+
 TEST(Verdict, LeavesAFlagOfTheHostUndecided) {
   std::vector<Sample> samples = replay("hang_flag_never_set").samples;
   for (Sample& sample : samples)

@@ -60,11 +60,13 @@ Status watch(Console& console, Patience patience, Examination& examination) {
     }
     std::erase_if(examination.samples,
                   [&](const Sample& sample) { return sample.stop + kStopsKept <= stop; });
+    const Verdict::Kind previous = examination.verdict.kind;
     examination.verdict = judge(examination.samples, stop);
     if (examination.verdict.is_hang()) return {};
+    // A kernel that cuda-gdb omits from one sample seems to have ended, so that takes two.
     const bool is_undecided = examination.verdict.kind == Verdict::Kind::kOutOfScope;
     if (patience == Patience::kFirstVerdict && stop >= kQuickStops &&
-        (!is_undecided || ran >= kLongestUndecided))
+        (is_undecided ? ran >= kLongestUndecided : examination.verdict.kind == previous))
       return {};
 
     const Milliseconds interval = stop < kQuickStops ? kFirstInterval : kLaterInterval;

@@ -17,7 +17,14 @@ using analysis::hang::Certainty;
 using analysis::hang::WarpState;
 using Kind = Verdict::Kind;
 using History = std::vector<const Sample*>;  ///< Of one launch.
-using States = std::map<analysis::ClusterId, uint64_t>;
+
+struct State {
+  uint64_t hash = 0;
+  uint64_t lanes = 0;
+
+  bool operator==(const State&) const = default;
+};
+using States = std::map<analysis::ClusterId, State>;
 
 /// A stuck loop has few states, so it soon shows one again.
 constexpr size_t kFreshSamples = 5;
@@ -57,36 +64,45 @@ States states_of(const Sample& sample) {
              barrier.pending, static_cast<uint64_t>(barrier.pending_bytes), barrier.parity})
       mix(state, part);
     // A sum over lanes, since those of one loop may stop at different places in it.
-    states[geometry.cluster_of(lanes.at.cta)] +=
-        state * lanes.at.lanes + lanes.register_hash.value_or(0);
+    State& sum = states[geometry.cluster_of(lanes.at.cta)];
+    sum.hash += state * lanes.at.lanes + lanes.register_hash.value_or(0);
+    sum.lanes += std::popcount(lanes.at.lanes);
   }
   return states;
 }
 
-/// The clusters that the last samples show alike.
+/// The clusters that the latest samples show alike. cuda-gdb leaves an SM out of some samples.
+/// Lanes never come back, so an earlier sample with fewer was incomplete, and does not count.
 std::set<analysis::ClusterId> still_clusters(const History& history, size_t samples) {
-  if (history.size() < samples) return {};
-  States still = states_of(*history.back());
-  for (size_t back = 2; back <= samples; ++back) {
-    const States earlier = states_of(*history[history.size() - back]);
-    std::erase_if(still, [&](const auto& state) {
-      const auto found = earlier.find(state.first);
-      return found == earlier.end() || found->second != state.second;
-    });
+  std::vector<States> states;
+  for (const Sample* sample : history) states.push_back(states_of(*sample));
+  std::set<analysis::ClusterId> still;
+  for (const auto& [id, last] : states.back()) {
+    size_t alike = 0;
+    for (size_t at = states.size(); at-- > 0;) {
+      const auto found = states[at].find(id);
+      if (found == states[at].end() || found->second.lanes < last.lanes) continue;
+      if (found->second != last) break;
+      ++alike;
+    }
+    if (alike >= samples) still.insert(id);
   }
-  std::set<analysis::ClusterId> ids;
-  for (const auto& state : still) ids.insert(state.first);
-  return ids;
+  return still;
 }
 
 Milliseconds still_for(const History& history) {
   const Sample& last = *history.back();
   const States states = states_of(last);
-  const auto changed = std::find_if(history.rbegin(), history.rend(), [&](const Sample* sample) {
-    return sample->ctas_hash != last.ctas_hash || sample->waits_hash != last.waits_hash ||
-           states_of(*sample) != states;
-  });
-  return last.ran - (*std::prev(changed))->ran;
+  Milliseconds since = last.ran;
+  for (size_t at = history.size(); at-- > 0;) {
+    const Sample& sample = *history[at];
+    if (sample.warps < last.warps) continue;
+    if (sample.ctas_hash != last.ctas_hash || sample.waits_hash != last.waits_hash ||
+        states_of(sample) != states)
+      break;
+    since = sample.ran;
+  }
+  return last.ran - since;
 }
 
 /// Warps keep ending, or keep showing registers that none showed before.
