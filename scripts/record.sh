@@ -3,7 +3,8 @@
 # The folder `examples` in its output belongs in examples/recorded.
 # usage: record.sh OUTPUT_DIR [all|modes|races|hangs]
 set -euo pipefail
-dist=$(realpath "$(dirname "$0")/../dist/warplens")
+scripts=$(realpath "$(dirname "$0")")
+dist=$(realpath "$scripts/../dist/warplens")
 programs=$dist/share/warplens/programs
 part=${2:-all}
 mkdir -p "$1"
@@ -42,6 +43,7 @@ record_races() {
   fi
   mkdir -p "$folder"
   while IFS= read -r trace; do
+    "$scripts/relative_paths.sh" "$dist/bin/warplens" "$trace"
     mv "$trace" "$folder/${trace##*_iter0_}"
   done < <(find "$saved" -name '*_iter0_*.wlt')
   rm -r "$saved"

@@ -68,12 +68,12 @@ def analyze(tmp_path):
     return run
 
 
-@pytest.mark.parametrize("kernel", hangs.CUDA)
+@pytest.mark.parametrize("kernel", hangs.ALL)
 def test_recorded_hang_is_reported_at_its_line_with_its_cause(analyze, kernel):
     trace = ROOT / f"tests/recorded/hangs/{kernel}.wlt"
     assert trace.exists(), f"{trace} is missing; scripts/record.sh records it"
     status, report, (traced,) = analyze(trace)
-    hangs.CUDA[kernel].assert_found(report)
+    hangs.ALL[kernel].assert_found(report)
     assert status == FINDINGS
     assert traced["summary"]["is_potential_hang"]
 
