@@ -46,11 +46,13 @@ gpu-test: $(if $(CARRIED),,dist)
 	@$(if $(CARRIED),,scripts/setup.sh test)
 ifeq ($(ARGS),)
 	@# One after another: together they starve each other of the GPU and time out.
-	$(GPU_SUITE) -m "not races and not libraries and not slow"
+	$(GPU_SUITE) -m "not races and not hangs and not libraries and not slow"
 	$(GPU_SUITE) -m "races and not libraries"
 	$(GPU_SUITE) -m "libraries and not races"
 	$(GPU_SUITE) -m "libraries and races"
-	$(GPU_SUITE) -m slow
+	$(GPU_SUITE) -m "slow and not hangs"
+	$(GPU_SUITE) -k test_hang_traced
+	$(GPU_SUITE) -k test_hang_debugger --numprocesses 5
 else
 	$(GPU_SUITE) $(ARGS)
 endif
