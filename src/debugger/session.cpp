@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <utility>
 
 #include "debugger/dialogue.h"
 #include "debugger/gdb_console.h"
@@ -102,12 +103,23 @@ void FamilyWatch::collect(Clock::time_point until) {
   });
 }
 
+/// An attach runs driver code in the process, which may hold the same locks while it starts CUDA or
+/// loads a library.
+bool FamilyWatch::has_settled(pid_t pid, size_t mapped_files) {
+  constexpr uint32_t kCalmSearches = 2;
+  constexpr uint32_t kMostSearches = 15;
+  Starting& process = starting_[pid];
+  const bool is_calm = std::exchange(process.mapped_files, mapped_files) == mapped_files;
+  process.calm_searches = is_calm ? process.calm_searches + 1 : 0;
+  return process.calm_searches >= kCalmSearches || ++process.searches >= kMostSearches;
+}
+
 bool FamilyWatch::has_found_hang() {
   if (Clock::now() >= next_search_) {
     for (const pid_t pid : family_of(::getpid())) {
       if (seen_.contains(pid) || belongs_to_debugger(pid)) continue;
       const Result<Target> target = describe_target(pid);
-      if (!target.ok() || !target->uses_gpu) continue;
+      if (!target.ok() || !target->uses_gpu || !has_settled(pid, target->mapped_files)) continue;
       seen_.insert(pid);
       running_.push_back(std::async(std::launch::async, [this, pid] {
         return examine(options_, pid, Patience::kUntilItEnds, cancelled_);

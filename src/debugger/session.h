@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <future>
+#include <map>
 #include <set>
 
 #include "debugger/examination.h"
@@ -22,7 +23,7 @@ Examination examine(const SessionOptions& options, pid_t pid, Patience patience,
 Examination examine(const SessionOptions& options, const std::filesystem::path& core,
                     const std::atomic<bool>& cancelled);
 
-/// Examines each descendant of this process from when it is first seen to use a GPU.
+/// Examines each descendant of this process that uses a GPU, once it has finished starting.
 class FamilyWatch {
  public:
   /// `on_failure` hears at once of a process that is no longer watched.
@@ -38,12 +39,20 @@ class FamilyWatch {
   std::vector<Examination> finish();
 
  private:
+  struct Starting {
+    size_t mapped_files = 0;
+    uint32_t searches = 0;
+    uint32_t calm_searches = 0;
+  };
+
+  bool has_settled(pid_t pid, size_t mapped_files);
   void collect(std::chrono::steady_clock::time_point until);
 
   const SessionOptions options_;
   void (*const on_failure_)(const Error&);
   std::atomic<bool> cancelled_ = false;
   std::chrono::steady_clock::time_point next_search_;
+  std::map<pid_t, Starting> starting_;
   std::set<pid_t> seen_;
   std::vector<Examination> done_;
   std::vector<std::future<Examination>> running_;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -51,6 +52,12 @@ std::string mapped_injection(std::string_view maps) {
   return {};
 }
 
+size_t count_mapped_files(std::string_view maps) {
+  return std::ranges::count_if(split_list(maps, '\n'), [](std::string_view line) {
+    return line.find('/') != std::string_view::npos;
+  });
+}
+
 }  // namespace
 
 Error no_permission(pid_t pid) {
@@ -85,6 +92,7 @@ Result<Target> describe_target(pid_t pid) {
   Target target{.is_stopped = is_stopped(pid),
                 .tracer = pid_in(status_field(pid, "TracerPid")),
                 .uses_gpu = maps->find("/dev/nvidia") != std::string::npos,
+                .mapped_files = count_mapped_files(*maps),
                 .injection = mapped_injection(*maps)};
   constexpr std::string_view kVariable = "CUDA_INJECTION64_PATH=";
   for (const std::string_view entry : split_list(*environment, '\0')) {

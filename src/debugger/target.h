@@ -14,6 +14,7 @@ struct Target {
   bool is_stopped = false;
   pid_t tracer = 0;
   bool uses_gpu = false;
+  size_t mapped_files = 0;  ///< Mappings of libraries and devices.
   /// A library that the driver injects, under which an attach can kill the process.
   std::string injection;
 

@@ -21,13 +21,14 @@ using Dim3 = std::array<uint32_t, 3>;
 constexpr std::array kProgram = {
     "LDG.E.STRONG.GPU R6, desc[UR4][R4.64] ;",
     "CCTL.IVALL ;",
+    "ISETP.EQ.AND P2, PT, R6, RZ, PT ;",
     "@P2 BRA 0x0 ;",
     "SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [R5+URZ], R9 ;",
     "@!P1 SYNCS.PHASECHK.TRANS64.TRYWAIT P1, [R5+URZ], R9 ;",
     "@P3 ATOMG.E.ADD.STRONG.GPU PT, R4, desc[UR4][R4.64], R7 ;",
     "EXIT ;",
 };
-enum Line : uint32_t { kPoll, kAcquire, kRepeat, kTry, kTryAgain, kAtomic, kExit };
+enum Line : uint32_t { kPoll, kAcquire, kTest, kRepeat, kTry, kTryAgain, kAtomic, kExit };
 
 constexpr uint32_t kControlOffset = 0x400;
 constexpr uint64_t kControl = 0x7f00'0000'1000;
