@@ -131,6 +131,7 @@ TEST_F(CheckCommand, RefusesBeforeRunningAnything) {
   expect(check("--supress a -- touch ran"), 2, "did you mean --suppress?");
   expect(check("--memory sharde -- touch ran"), 2, "did you mean 'shared'?");
   expect(check("--suppress clean -- touch ran"), 2, "clean:1: ");
+  expect(check("--sanitizer-log '' -- touch ran"), 2, "empty");
   expect(check("--sanitizer-log absent -- touch ran"), 2, "absent");
   expect(check("-o lib.so/x -- touch ran"), 2, "cannot write lib.so/x");
   expect(check("-o . -- touch ran"), 2, "it is a folder");

@@ -45,7 +45,8 @@ Descendants::Descendants() {
     const std::vector<pid_t> earlier = living();
     inherited_.insert(earlier.begin(), earlier.end());
   }
-  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  // An orphan of theirs could not be told from the command's.
+  if (inherited_.empty()) ::prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
 std::vector<pid_t> Descendants::living() const {

@@ -8,7 +8,8 @@
 
 namespace warplens::cli {
 
-/// Make it before the command starts. From then on, this process adopts the command's orphans.
+/// Make it before the command starts. From then on, this process adopts the command's orphans,
+/// unless it has other children.
 class Descendants {
  public:
   Descendants();

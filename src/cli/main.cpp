@@ -11,6 +11,11 @@
 namespace warplens::cli {
 namespace {
 
+/// An unset shell variable must not pass for an option that was left out.
+std::string refuse_empty(const std::string& name) {
+  return name.empty() ? "the file's name is empty" : "";
+}
+
 /// CLI11 alone would take "-1" as a huge number and "010" as octal.
 CLI::Validator whole_number(uint64_t low, uint64_t high) {
   const auto check = [=](std::string& text) -> std::string {
@@ -92,7 +97,8 @@ CLI::App* add_check(CLI::App& app, CheckOptions& options) {
       ->type_name("FILE");
   command->add_option("--suppress", report.suppressions, kSuppressHelp)->type_name("FILE");
   command->add_option("--sanitizer-log", report.sanitizer_log, kSanitizerLogHelp)
-      ->type_name("FILE");
+      ->type_name("FILE")
+      ->check(refuse_empty);
   command->add_flag("-v,--verbose", report.verbose, kVerboseHelp);
   for (const trace::SettingSpec& spec : trace::setting_specs()) {
     if (!spec.is_flag_of_check()) continue;
@@ -278,7 +284,10 @@ void add_analyzer(CLI::App& group, const Analyzer& analyzer, AnalyzeOptions& opt
     const auto set = [&](const std::string& value) { options.given[option.name] = value; };
     if (option.value_name) {
       command->add_option_function<std::string>(option.name, set, option.help)
-          ->type_name(option.value_name);
+          ->type_name(option.value_name)
+          ->check([=](const std::string& value) {
+            return option.value_name == std::string_view("FILE") ? refuse_empty(value) : "";
+          });
     } else {
       command->add_flag_callback(
           option.name, [=] { set("1"); }, option.help);

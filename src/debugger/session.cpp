@@ -94,6 +94,11 @@ Examination examine(const SessionOptions& options, const std::filesystem::path& 
                        [&](Console& console) { return examine_core(console, core); });
 }
 
+FamilyWatch::FamilyWatch(SessionOptions options, void (*on_failure)(const Error&))
+    : options_(std::move(options)), on_failure_(on_failure), inherited_(family_of(::getpid())) {
+  std::erase(inherited_, ::getpid());
+}
+
 void FamilyWatch::collect(Clock::time_point until) {
   std::erase_if(running_, [&](std::future<Examination>& examination) {
     if (examination.wait_until(until) != std::future_status::ready) return false;
@@ -116,6 +121,9 @@ bool FamilyWatch::has_settled(pid_t pid, size_t mapped_files) {
 
 bool FamilyWatch::has_found_hang() {
   if (Clock::now() >= next_search_) {
+    for (const pid_t stranger : inherited_) {
+      for (const pid_t pid : family_of(stranger)) seen_.insert(pid);
+    }
     for (const pid_t pid : family_of(::getpid())) {
       if (seen_.contains(pid) || belongs_to_debugger(pid)) continue;
       const Result<Target> target = describe_target(pid);

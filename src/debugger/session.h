@@ -27,8 +27,7 @@ Examination examine(const SessionOptions& options, const std::filesystem::path& 
 class FamilyWatch {
  public:
   /// `on_failure` hears at once of a process that is no longer watched.
-  FamilyWatch(SessionOptions options, void (*on_failure)(const Error&))
-      : options_(std::move(options)), on_failure_(on_failure) {}
+  FamilyWatch(SessionOptions options, void (*on_failure)(const Error&));
   FamilyWatch(const FamilyWatch&) = delete;
   ~FamilyWatch() { cancelled_ = true; }
 
@@ -52,6 +51,7 @@ class FamilyWatch {
   void (*const on_failure_)(const Error&);
   std::atomic<bool> cancelled_ = false;
   std::chrono::steady_clock::time_point next_search_;
+  std::vector<pid_t> inherited_;  ///< From the shell that became this process.
   std::map<pid_t, Starting> starting_;
   std::set<pid_t> seen_;
   std::vector<Examination> done_;

@@ -96,6 +96,8 @@ Result<analysis::Findings> parse_racecheck_log(std::string_view text, const std:
       counts_hazards |= !summary->ends_with("(0 errors, 0 warnings)");
     } else if (after(line, "Maximum number of hazards reached")) {
       lacks(" leaves out hazards past racecheck's limit");
+    } else if (line.starts_with("Error: ") && !after(line, " hazard")) {
+      lacks(" has an error that is no race, so racecheck may not have run to the end");
     }
   }
   if (!has_summary) lacks(" has no RACECHECK SUMMARY: it is cut short, or of another tool");

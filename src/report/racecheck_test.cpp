@@ -25,6 +25,14 @@ TEST(Racecheck, ReadsThePeersSamples) {
   EXPECT_THAT(found.unchecked.at(0).reason, HasSubstr("limit"));
 }
 
+TEST(Racecheck, ARunThatFailedIsUnchecked) {
+  const auto found = must(parse_racecheck_log(
+      "========= Error: Device not supported\n"
+      "========= RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)\n",
+      "log"));
+  EXPECT_THAT(found.unchecked.at(0).reason, HasSubstr("no race"));
+}
+
 TEST(Racecheck, ReadsSignaturesAndAccessesWithoutLines) {
   const auto found = must(parse_racecheck_log(
       "..========= Error: Race reported between Write access at void n::f<1>(int *, int)+0x70 in "

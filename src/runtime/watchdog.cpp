@@ -211,6 +211,8 @@ bool Watchdog::has_hung(Subject& subject, bool others_are_running) {
   const HangJudge::Verdict verdict =
       watched.judge.see({diagnosis.certainty, watched.progress_ns,
                          !watched.got_records && any_warp(snapshot, polls), may_be_freed});
+  watched.is_confirmed =
+      diagnosis.certainty == Certainty::kProven || verdict == HangJudge::Verdict::kHung;
   if (diagnosis.certainty == Certainty::kRunning) return false;
 
   const char* why = has_external_flag ? "the host or another GPU may yet write that memory"
@@ -282,7 +284,12 @@ void Watchdog::answer(const std::vector<Subject>& subjects) const {
     analysis::Findings all;
     for (const Subject& subject : subjects) {
       const analysis::Findings& own = subject.watched->diagnosis;
-      std::ranges::copy(own.findings, std::back_inserter(all.findings));
+      if (subject.watched->is_confirmed && !own.findings.empty()) {
+        std::ranges::copy(own.findings, std::back_inserter(all.findings));
+      } else if (subject.look && own.unchecked.empty()) {
+        all.unchecked.push_back({subject.trace->launch().unmangled_name,
+                                 "no warp was seen to progress, but no hang is proven yet"});
+      }
       std::ranges::copy(own.unchecked, std::back_inserter(all.unchecked));
     }
     return all;

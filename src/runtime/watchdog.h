@@ -57,6 +57,7 @@ class Watchdog {
     analysis::Findings diagnosis;
     bool is_active = true;  ///< It may yet set a flag.
     bool has_ended = false;
+    bool is_confirmed = false;  ///< The diagnosis is proven, or has lasted long enough.
     uint64_t next_report_s = 1;
   };
 

@@ -1,5 +1,6 @@
 // The watchdog, with a detector and a diagnosis that the tests control.
 #include "report/read/journals.h"
+#include "report/snapshot_request.h"
 #include "report/testing.h"
 #include "runtime/testing/runtime_fixture.h"
 #include "support/testing.h"
@@ -150,6 +151,16 @@ TEST_F(Watched, ARunningKernelIsLeftAlone) {
   certainty_ = Certainty::kRunning;
   launch({kernel("waiter"), &out_});
   expect_to_be_left_alone();
+}
+
+TEST_F(Watched, ASnapshotOfAQuietKernelIsNeitherHungNorClean) {
+  under_check();
+  certainty_ = Certainty::kRunning;
+  launch({kernel("waiter"), &out_});
+  spin_until([this] { return looks_ > 1; });
+  const auto found = must(report::request_snapshot(::getpid(), std::chrono::seconds(30)));
+  EXPECT_TRUE(found.findings.empty());
+  EXPECT_THAT(found.unchecked.at(0).reason, HasSubstr("no hang is proven"));
 }
 
 TEST_F(Watched, NoHangCheckLeavesAHangAlone) {

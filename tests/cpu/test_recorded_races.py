@@ -8,7 +8,7 @@ import pytest
 from bench import process
 from bench.product import ROOT
 from tests.gpu.races import corpus
-from tests.gpu.races.report import CLEAN, FINDINGS, Report
+from tests.gpu.races.report import CLEAN, FINDINGS, UNCHECKED, Report
 
 
 @pytest.fixture
@@ -41,6 +41,18 @@ def test_correct_kernel_is_clean(analyze, kernel):
     status, report = analyze(kernel)
     report.assert_clean()
     assert status == CLEAN
+
+
+@pytest.mark.parametrize("kernel", ["hang_flag_never_set_fixed", "clean_spin_lock_fixed"])
+def test_correct_kernel_cut_anywhere_is_unchecked_and_no_race(build, tmp_path, kernel):
+    warplens, whole, cuts = build / "bin/warplens", tmp_path / "whole.ndjson", tmp_path / "cuts"
+    process.run([warplens, "convert", ROOT / f"tests/recorded/races/{kernel}.wlt", whole])
+    lines = whole.read_text().splitlines(keepends=True)
+    cuts.mkdir()
+    for count in range(2, len(lines), 3):
+        (cuts / f"kernel_{count}.ndjson").write_text("".join(lines[:count]))
+    finished = process.run([warplens, "analyze", "data-race", cuts])
+    assert finished.status == UNCHECKED, finished.describe()
 
 
 def test_demo_without_a_gpu_finds_the_race_in_the_racy_twin_alone(build):

@@ -137,6 +137,12 @@ TEST_F(Stuck, AWaitThatCountsOrWatchesTheClockCanGiveUp) {
                                "ISETP.NE.AND P0, PT, R0, RZ, PT ;", "@!P0 BRA 0x0 ;", "EXIT ;"}));
 }
 
+TEST_F(Stuck, ALoopThatPollsTwoWordsCanEndOnTheOther) {
+  EXPECT_FALSE(
+      spins_for_ever({"LDG.E.STRONG.GPU R0, [R2.64] ;", "LDG.E.STRONG.SYS R6, [R4.64] ;",
+                      "LOP3.LUT P0, RZ, R0, R6, RZ, 0xfc, !PT ;", "@!P0 BRA 0x0 ;", "EXIT ;"}));
+}
+
 TEST_F(Stuck, BackingOffIsNotGivingUp) {
   EXPECT_TRUE(spins_for_ever({"LDG.E.STRONG.GPU R0, [R2.64] ;", "NANOSLEEP R5 ;",
                               "ISETP.GE.AND P1, PT, R5, 0x100, PT ;", "@P1 BRA 0x50 ;",

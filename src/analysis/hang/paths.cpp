@@ -20,6 +20,12 @@ bool is_conditional(const sass::Instruction& instruction) {
          instruction.has_modifier("DIV") || instruction.has_modifier("CONV");
 }
 
+bool polls_elsewhere(const sass::Ordering& other, const sass::Ordering& wait) {
+  const bool polls = other.role == Role::kMbarrierWait || other.purpose == sass::Purpose::kPoll;
+  return polls && !wait.access.operands.empty() &&
+         other.access.operands.front().address != wait.access.operands.front().address;
+}
+
 bool reads_time(const sass::Instruction& instruction) {
   return instruction.text.find("SR_CLOCK") != std::string::npos ||
          instruction.text.find("SR_GLOBALTIMER") != std::string::npos;
@@ -116,6 +122,8 @@ bool Paths::find_whether_it_gives_up(uint32_t wait) const {
     const Role role = code_.ordering.instructions[at].role;
     if (at != wait &&
         (role == Role::kStore || role == Role::kAtomic || role == Role::kMbarrierArrive))
+      return true;
+    if (polls_elsewhere(code_.ordering.instructions[at], code_.ordering.instructions[wait]))
       return true;
     changing |= sass::flow_of(code_.instructions[at]).written;
   }

@@ -15,7 +15,8 @@ class Paths {
   /// The instructions with a role that may run after `from`, by opcode_id.
   const std::vector<uint32_t>& ahead_of(uint32_t from);
 
-  /// Whether the loop around a wait can end by a counter or a clock, or does other work.
+  /// Whether the loop around a wait can end by a counter, a clock or another wait, or does other
+  /// work.
   bool may_give_up(uint32_t wait);
 
  private:

@@ -64,7 +64,8 @@ class Observer {
       const bool goes_on = retry->wait.kind == Wait::Kind::kClusterBarrier
                                ? (gathering.at_cluster_barrier & retry->lanes) != 0
                                : is_idle && retry->has_repeated && retry->last_ns >= since_ns;
-      if (goes_on) add(retry->lanes, retry->opcode_id, retry->wait, states);
+      if (goes_on && !has_alternative(*retry, since_ns))
+        add(retry->lanes, retry->opcode_id, retry->wait, states);
     }
     for (const auto& [named, present] : gathering.meetings)
       add(present, gathering.meeting_opcode_id, {Wait::Kind::kWarpSync, named & live_ & ~present},
@@ -78,6 +79,14 @@ class Observer {
   }
 
  private:
+  /// A loop that polls two things ends on either.
+  bool has_alternative(const Activity::Retry& retry, uint64_t since_ns) const {
+    return std::ranges::any_of(activity_.retries, [&](const Activity::Retry& other) {
+      return other.has_repeated && other.last_ns >= since_ns && (other.lanes & retry.lanes) != 0 &&
+             other.wait.object != retry.wait.object;
+    });
+  }
+
   void add(Lanes lanes, std::optional<uint32_t> instruction, const Wait& wait,
            std::vector<WarpState>& states) {
     lanes &= live_ & ~placed_;

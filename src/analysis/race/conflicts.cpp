@@ -65,6 +65,14 @@ Scope scope_of(const sass::Ordering& ordering, const Actor& actor) {
   return copies && !actor.writes ? Scope::kWeak : ordering.scope;
 }
 
+/// Whether a store of a word just after a fence can be what this waits for.
+bool may_take_lock(const sass::Ordering& access) {
+  return access.scope != Scope::kWeak &&
+         (access.role == Role::kLoad || access.purpose == Purpose::kPoll ||
+          access.atomic == sass::AtomicOp::kCompareAndSwap ||
+          access.atomic == sass::AtomicOp::kExchange);
+}
+
 /// Whether a load and a write are a signal whose strength the instructions do not show.
 bool is_signal(const sass::Ordering& load, const sass::Ordering& write, const Actor& writer,
                Memory memory) {
@@ -325,11 +333,10 @@ bool Judge::may_overlap(const Actor& earlier, Memory memory) const {
     return true;
   // The tensor core runs one thread's products in order.
   if (memory == Memory::kTensor) return earlier.via == Via::kMma && earlier.agent == actor_.agent;
-  const bool unlocks =
-      memory == Memory::kShared && ((earlier.follows_fence && second != Scope::kWeak) ||
-                                    (actor_.follows_fence && first != Scope::kWeak));
-  return (unlocks && (first != Scope::kWeak ? actor_ : earlier).writes) ||
-         is_signal(before, ordering_, actor_, memory) ||
+  const bool is_lock =
+      memory == Memory::kShared && ((earlier.follows_fence && may_take_lock(ordering_)) ||
+                                    (actor_.follows_fence && may_take_lock(before)));
+  return is_lock || is_signal(before, ordering_, actor_, memory) ||
          is_signal(ordering_, before, earlier, memory);
 }
 

@@ -13,6 +13,8 @@ namespace {
 /// Only a record that was lost holds this many up.
 constexpr size_t kMostWaitingEvents = 1 << 20;
 
+constexpr const char* kLostRecord = "a record that orders its clusters did not arrive";
+
 bool begins_exchange(const Event& event) {
   const sass::Ordering& ordering = event.ordering();
   return ordering.role == sass::Role::kAtomic && ordering.reads_signal() && !event.is_after() &&
@@ -147,7 +149,10 @@ bool Schedule::run_next_in_sequence(bool force) {
 void Schedule::advance() {
   const std::lock_guard lock(running_mutex_);
   const bool force = is_stuck_.exchange(false);
-  if (force) grid_.ledger.note_unchecked("a record that orders its clusters did not arrive");
+  if (force) {
+    grid_.ledger.doubt();
+    grid_.ledger.note_unchecked(kLostRecord);
+  }
   while (run_next_in_sequence(force)) {
   }
 }
@@ -167,13 +172,12 @@ Checker::Look Schedule::look(uint64_t now_ns, uint64_t patience_ns) {
   return look;
 }
 
+/// What still waits lies behind a missing record, without which it would seem unordered.
 uint64_t Schedule::finish() {
   advance();
-  if (!in_sequence_.empty())
-    grid_.ledger.note_unchecked("a record that orders its clusters did not arrive");
-  while (run_next_in_sequence(true)) {
-  }
-  for (const auto& [id, track] : std::exchange(tracks_, {})) run_ready(*track, true);
+  if (!in_sequence_.empty()) grid_.ledger.note_unchecked(kLostRecord);
+  in_sequence_.clear();
+  tracks_.clear();
   return finished_;
 }
 

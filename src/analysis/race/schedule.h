@@ -24,7 +24,7 @@ class Schedule {
   void advance();
   Checker::Look look(uint64_t now_ns, uint64_t patience_ns);
 
-  /// Runs the rest, whatever is missing. Returns how many clusters ran to their end.
+  /// Runs what still can. Returns how many clusters ran to their end.
   uint64_t finish();
 
  private:
