@@ -39,7 +39,7 @@ Result<ChildEnd> run_child(std::vector<std::string> command,
   ::sigprocmask(SIG_BLOCK, &awaited, &original);
   const auto on_child = std::signal(SIGCHLD, SIG_DFL);  // Ignoring it would discard the status.
   std::fflush(nullptr);
-  const Descendants descendants;
+  Descendants descendants;
   const pid_t child = ::fork();
   if (child < 0) return file_error("run", command[0]);
   if (child == 0) {
@@ -49,6 +49,7 @@ Result<ChildEnd> run_child(std::vector<std::string> command,
     ::_exit(execute(command));
   }
 
+  descendants.note_command(child);
   ChildEnd end;
   int status = 0;
   for (pid_t ended = 0; ended != child;) {

@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -19,6 +20,10 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
+
+std::string mark() {
+  return std::string("STARTED_BY_WARPLENS_").append(std::to_string(::getpid()));
+}
 
 std::multimap<pid_t, pid_t> children_by_parent() {
   std::multimap<pid_t, pid_t> children;
@@ -45,8 +50,19 @@ Descendants::Descendants() {
     const std::vector<pid_t> earlier = living();
     inherited_.insert(earlier.begin(), earlier.end());
   }
-  // An orphan of theirs could not be told from the command's.
-  if (inherited_.empty()) ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (!inherited_.empty()) ::setenv(mark().c_str(), "1", 1);
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+/// The orphans of inherited children are adopted too, but lack the mark.
+bool Descendants::is_strangers_orphan(pid_t child) const {
+  if (inherited_.empty() || child == command_) return false;
+  const std::string entry = mark() + "=1";
+  std::ifstream environment(fs::path("/proc") / std::to_string(child) / "environ");
+  for (std::string variable; std::getline(environment, variable, '\0');) {
+    if (variable == entry) return false;
+  }
+  return true;
 }
 
 std::vector<pid_t> Descendants::living() const {
@@ -54,7 +70,8 @@ std::vector<pid_t> Descendants::living() const {
   std::vector<pid_t> found{::getpid()};
   for (size_t i = 0; i < found.size(); ++i) {
     while (const auto child = children.extract(found[i])) {
-      if (!inherited_.contains(child.mapped())) found.push_back(child.mapped());
+      const pid_t pid = child.mapped();
+      if (!inherited_.contains(pid) && (i > 0 || !is_strangers_orphan(pid))) found.push_back(pid);
     }
   }
   found.erase(found.begin());
