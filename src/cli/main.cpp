@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/analyze.h"
+#include "cli/command.h"
 #include "cli/commands.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -302,6 +303,39 @@ CLI::App* add_analyze(CLI::App& app, AnalyzeOptions& options) {
   return group;
 }
 
+void add_option(CLI::App& parser, const Option& option) {
+  const auto set = [&](const std::string& value) {
+    if (const Status taken = option.set(value); !taken.ok()) {
+      throw CLI::ValidationError(option.flags.substr(option.flags.rfind(',') + 1),
+                                 taken.error().message());
+    }
+  };
+  if (option.value_name.empty()) {
+    parser
+        .add_flag_function(
+            option.flags, [=](int64_t count) { set(count > 0 ? "1" : "0"); }, option.help)
+        ->take_last();
+    return;
+  }
+  CLI::Option* added = nullptr;
+  if (option.is_repeatable) {
+    const auto set_each = [=](const std::vector<std::string>& values) {
+      std::ranges::for_each(values, set);
+    };
+    added = parser.add_option_function<std::vector<std::string>>(option.flags, set_each, option.help);
+    added->allow_extra_args(!option.flags.starts_with('-'))->take_all();
+  } else {
+    added = parser.add_option_function<std::string>(option.flags, set, option.help)->take_last();
+  }
+  added->type_name(option.value_name)->required(option.is_required);
+}
+
+void add_command(CLI::App& app, const Command& command) {
+  CLI::App* parser = app.add_subcommand(command.name, command.help);
+  for (const Option& option : command.options) add_option(*parser, option);
+  parser->footer(command.footer);
+}
+
 int run(std::vector<std::string> arguments) {
   CLI::App app("Records what every warp of a GPU program executes.", "warplens");
   app.set_version_flag("--version", "warplens, version " WARPLENS_VERSION);
@@ -329,10 +363,17 @@ int run(std::vector<std::string> arguments) {
   const CLI::App* sass = add_sass(app, sass_options);
   const CLI::App* analyze = add_analyze(app, analyze_options);
 
+  std::vector<Command> commands = campaign_commands();
+  std::ranges::move(host_commands(), std::back_inserter(commands));
+  for (const Command& command : commands) add_command(app, command);
+  const auto named =
+      std::ranges::find(commands, arguments.empty() ? "" : arguments[0], &Command::name);
+
   // The traced command's words are not ours to parse.
   std::vector<std::string> after_dashes;
   if (!arguments.empty() &&
-      (arguments[0] == "trace" || arguments[0] == "check" || arguments[0] == "hang")) {
+      (arguments[0] == "trace" || arguments[0] == "check" || arguments[0] == "hang" ||
+       (named != commands.end() && named->takes_command))) {
     const auto dashes = std::ranges::find(arguments, "--");
     after_dashes.assign(dashes, arguments.end());
     arguments.erase(dashes, arguments.end());
@@ -345,6 +386,9 @@ int run(std::vector<std::string> arguments) {
     return fail({error.what(), "see --help"}, kExitUsage);
   }
 
+  if (named != commands.end()) {
+    return named->run({after_dashes.begin() + !after_dashes.empty(), after_dashes.end()});
+  }
   if (*trace || *check) {
     auto& words = (*trace ? trace_options : check_options.run).command;
     words = (*trace ? trace : check)->remaining();

@@ -55,4 +55,20 @@ std::string json_strings(std::span<const std::string> texts) {
   return array + "]";
 }
 
+bool json_depth_exceeds(std::string_view json, int limit) {
+  int depth = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < json.size() && depth <= limit; ++i) {
+    const char c = json[i];
+    if (in_string && c == '\\') {
+      ++i;
+    } else if (c == '"') {
+      in_string = !in_string;
+    } else if (!in_string) {
+      depth += (c == '{' || c == '[') - (c == '}' || c == ']');
+    }
+  }
+  return depth > limit;
+}
+
 }  // namespace warplens

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "support/result.h"
+#include "trace/delays.h"
 #include "trace/modes.h"
 #include "trace/selection.h"
 #include "trace/writer.h"
@@ -36,8 +37,6 @@ struct LaunchChoice {
     return skip == 0 && count == 0 && nvtx_range.empty() && !profiler_api;
   }
 };
-
-enum class DelayMode : uint8_t { kRandom, kFixed, kCluster, kClusterFixed };
 
 /// Checked, but nothing acts on them.
 struct DelaySettings {

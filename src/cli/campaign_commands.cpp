@@ -1,0 +1,7 @@
+#include "cli/command.h"
+
+namespace warplens::cli {
+
+std::vector<Command> campaign_commands() { return {}; }
+
+}  // namespace warplens::cli
