@@ -7,7 +7,7 @@ include(Dependencies)
 include(Targets)
 include(Cuda)
 
-foreach(folder support sass cubin trace analysis analysis/hang analysis/race report query validate rewrite runtime debugger cli)
+foreach(folder support sass cubin trace analysis analysis/hang analysis/race report query validate rewrite runtime debugger host campaign cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -3,7 +3,7 @@ list(FILTER sources EXCLUDE REGEX "(_test|/main)\\.cpp$")
 add_library(warplens_cli STATIC ${sources})
 target_link_libraries(warplens_cli PUBLIC warplens_trace_read warplens_analysis warplens_rewrite warplens_query
                                           warplens_validate warplens_race warplens_report_read
-                                          warplens_debugger nlohmann_json::nlohmann_json)
+                                          warplens_debugger warplens_campaign nlohmann_json::nlohmann_json)
 
 add_executable(warplens main.cpp)
 target_link_libraries(warplens PRIVATE warplens_cli CLI11::CLI11)

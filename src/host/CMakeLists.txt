@@ -1,0 +1,1 @@
+warplens_library(host warplens_support ${CMAKE_DL_LIBS})
