@@ -46,7 +46,8 @@ gpu-test: $(if $(CARRIED),,dist)
 	@$(if $(CARRIED),,scripts/setup.sh test)
 ifeq ($(ARGS),)
 	@# One after another: together they starve each other of the GPU and time out.
-	$(GPU_SUITE) -m "not races and not hangs and not libraries and not slow"
+	$(GPU_SUITE) -k test_residual --numprocesses 0
+	$(GPU_SUITE) -m "not races and not hangs and not libraries and not slow" -k "not test_residual"
 	$(GPU_SUITE) -m "races and not libraries"
 	$(GPU_SUITE) -m "libraries and not races"
 	$(GPU_SUITE) -m "libraries and races"

@@ -15,7 +15,9 @@ readonly build_packages=(
 readonly python_packages=(python3 python3-venv ca-certificates)
 readonly lint_packages=(git clang-format clang-tidy shellcheck)
 
-readonly test_pins=(pytest==9.2.0 pytest-xdist==3.9.0 jsonschema==4.26.0 cutracer==0.4.0)
+readonly test_pins=(
+  pytest==9.2.0 pytest-xdist==3.9.0 jsonschema==4.26.0 cutracer==0.4.0 nvidia-nvml-dev==13.5.79
+)
 readonly lint_pins=(ruff==0.17.8 mypy==2.5.0)
 readonly header_pins=(
   nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88

@@ -10,6 +10,16 @@ if(BUILD_TESTING)
   target_link_libraries(write_samples PRIVATE warplens_runtime GTest::gtest)
   set_target_properties(write_samples PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
+  # Each has a folder of its own, for LD_LIBRARY_PATH to choose.
+  foreach(name fake_nvml fake_nvml_old)
+    add_library(${name} MODULE cpu/fake_nvml.cpp)
+    target_compile_options(${name} PRIVATE -O0)
+    target_link_libraries(${name} PRIVATE warplens_options)
+    set_target_properties(${name} PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1
+                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/${name})
+  endforeach()
+  target_compile_definitions(fake_nvml_old PRIVATE OLD_DRIVER)
+
   set(pytest ${WARPLENS_DEPS_DIR}/venv/bin/python -m pytest)
   add_test(NAME python COMMAND ${pytest} tests/cpu WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   add_test(NAME gpu_suite_loads COMMAND ${pytest} tests/gpu --collect-only

@@ -1,7 +1,7 @@
-#include "cli/command.h"
+#include "cli/host_commands.h"
 
 namespace warplens::cli {
 
-std::vector<Command> host_commands() { return {}; }
+std::vector<Command> host_commands() { return {residual_command()}; }
 
 }  // namespace warplens::cli

@@ -1,1 +1,2 @@
-warplens_library(host warplens_support ${CMAKE_DL_LIBS})
+warplens_library(host warplens_support)
+warplens_tests(host)

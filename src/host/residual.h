@@ -4,7 +4,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
+
+#include "support/result.h"
 
 namespace warplens::host {
 
@@ -47,7 +50,21 @@ ResidualReport check_residual(const ResidualOptions& options) noexcept;
 /// One line for each device with residual memory.
 std::vector<std::string> residual_warnings(const ResidualReport& report);
 
+/// One line for each other device, and for whatever kept devices from being checked.
+std::vector<std::string> residual_notes(const ResidualReport& report);
+
 /// One compact JSON object.
 std::string residual_json(const ResidualReport& report);
+
+/// Whether `text` has the form of a GPU's or MIG instance's UUID, or of the start of one.
+bool is_uuid_start(std::string_view text);
+
+/// This process's CUDA_VISIBLE_DEVICES; nothing for unset.
+std::optional<std::string> own_visible_devices();
+
+/// A value of CUDA_VISIBLE_DEVICES for each working GPU or MIG instance that `visible` leaves: its
+/// UUID, or its entry in `visible` if only CUDA knows which GPU that is. To find none is an error.
+Result<std::vector<std::string>> usable_gpus(
+    const std::optional<std::string>& visible = own_visible_devices());
 
 }  // namespace warplens::host

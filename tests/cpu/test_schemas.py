@@ -18,6 +18,7 @@ SCHEMAS = {
 COMMON = SCHEMAS.pop("common")
 FINDINGS = SCHEMAS.pop("findings")  # test_findings_schema.py guards it.
 DEBUGGER = SCHEMAS.pop("cuda_gdb_opcode_only")  # test_hang.py guards it.
+RESIDUAL = SCHEMAS.pop("residual")  # test_residual.py guards it.
 REGISTRY = Registry().with_resource("common.schema.json", Resource.from_contents(COMMON))
 
 

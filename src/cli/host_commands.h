@@ -1,0 +1,9 @@
+#pragma once
+
+#include "cli/command.h"
+
+namespace warplens::cli {
+
+Command residual_command();
+
+}  // namespace warplens::cli
