@@ -1,7 +1,7 @@
-#include "cli/command.h"
+#include "cli/campaign_options.h"
 
 namespace warplens::cli {
 
-std::vector<Command> campaign_commands() { return {}; }
+std::vector<Command> campaign_commands() { return {stress_command(), reduce_command()}; }
 
 }  // namespace warplens::cli

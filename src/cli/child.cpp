@@ -7,8 +7,8 @@
 #include <csignal>
 #include <cstdio>
 
-#include "cli/descendants.h"
 #include "cli/injection.h"
+#include "support/descendants.h"
 #include "support/files.h"
 
 namespace warplens::cli {

@@ -4,28 +4,19 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cctype>
 #include <chrono>
 #include <cstdlib>
 
 #include "cli/commands.h"
 #include "cli/trace_advice.h"
 #include "support/files.h"
+#include "support/shell_words.h"
 #include "support/text.h"
 
 namespace warplens::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_assignment(const std::string& word) {
-  const size_t equals = word.find('=');
-  if (equals == word.npos || equals == 0 || std::isdigit(static_cast<unsigned char>(word[0]))) {
-    return false;
-  }
-  return std::all_of(word.begin(), word.begin() + static_cast<ptrdiff_t>(equals),
-                     [](unsigned char c) { return std::isalnum(c) || c == '_'; });
-}
 
 /// Sets a variable. If it is a setting's, the setting's other names must not outrank it.
 void export_variable(const std::string& name, const std::string& value) {
@@ -50,21 +41,6 @@ void make_folders_absolute(trace::Settings& settings) {
       if (!environment_value(variable).empty()) ::setenv(variable, given->second.c_str(), 1);
     }
   }
-}
-
-Result<fs::path> find_library(const std::string& chosen) {
-  if (chosen.empty() && !environment_value(kInjectionVariable).empty()) {
-    return Error{std::string(kInjectionVariable) + " is already set to " +
-                     std::string(environment_value(kInjectionVariable)),
-                 "the driver loads one such library: unset it, or name the library with --library"};
-  }
-  const fs::path library =
-      chosen.empty()
-          ? fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib/libwarplens.so"
-          : fs::absolute(chosen);
-  if (fs::is_regular_file(library)) return library;
-  return Error{"there is no library at " + library.native(),
-               "name libwarplens.so with --library, or run `make` to build it"};
 }
 
 Status prepare_output_dir(const fs::path& folder) {
@@ -114,7 +90,7 @@ std::set<std::string> export_assignments(std::vector<std::string>& command) {
 
 Status export_injection(const std::string& library, trace::Settings& settings) {
   WL_TRY(trace::check_format_available(settings.writer.format));
-  WL_ASSIGN(const fs::path found, find_library(library));
+  WL_ASSIGN(const fs::path found, campaign::find_library(library));
   WL_TRY(export_library(found, settings));
   WL_TRY(prepare_output_dir(settings.output_dir));
   make_folders_absolute(settings);

@@ -7,11 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "campaign/library.h"
 #include "trace/settings.h"
 
 namespace warplens::cli {
 
-inline constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
+using campaign::kInjectionVariable;
 
 /// Exports the flags' variables, and returns their names.
 std::set<std::string> export_flags(const std::map<std::string, std::string>& by_variable);

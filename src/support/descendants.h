@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-namespace warplens::cli {
+namespace warplens {
 
 /// Make it before the command starts. From then on, this process adopts the command's orphans.
 class Descendants {
@@ -26,4 +26,4 @@ class Descendants {
   std::set<pid_t> inherited_;  ///< From the shell that became this process.
 };
 
-}  // namespace warplens::cli
+}  // namespace warplens

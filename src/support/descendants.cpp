@@ -1,4 +1,4 @@
-#include "cli/descendants.h"
+#include "support/descendants.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -15,7 +15,7 @@
 
 #include "support/text.h"
 
-namespace warplens::cli {
+namespace warplens {
 namespace {
 
 namespace fs = std::filesystem;
@@ -93,4 +93,4 @@ void Descendants::end() const {
   }
 }
 
-}  // namespace warplens::cli
+}  // namespace warplens

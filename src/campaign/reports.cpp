@@ -1,0 +1,134 @@
+#include "campaign/reports.h"
+
+#include <ctime>
+#include <nlohmann/json.hpp>
+
+#include "campaign/trial_json.h"
+#include "support/shell_words.h"
+
+namespace warplens::campaign {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kVersion = 1;
+constexpr const char* kPhaseNames[] = {"baseline", "search", "confirm"};
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+std::string local_time() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  char text[32];
+  return {text, std::strftime(text, sizeof text, "%FT%T", ::localtime_r(&now, &parts))};
+}
+
+Json points_json(const std::vector<ListedPoint>& points) {
+  Json list = Json::array();
+  for (const ListedPoint& listed : points) {
+    Json source = Json::array();
+    for (const trace::DelayFrame& frame : listed.point.frames) {
+      source.push_back({{"file", frame.file}, {"line", frame.line}});
+    }
+    list.push_back({{"kernel_key", listed.kernel_key},
+                    {"kernel_name", listed.kernel_name},
+                    {"pc_offset", std::to_string(listed.pc)},
+                    {"sass", listed.point.sass},
+                    {"delay_ns", listed.point.delay_ns},
+                    {"source", std::move(source)}});
+  }
+  return list;
+}
+
+Json with_record(Json trial, const TrialRecord& record) {
+  trial.update(trial_json(record));
+  return trial;
+}
+
+std::string finish(Json report, const Target& target, const std::optional<Error>& problem,
+                   Json trials) {
+  report["version"] = kVersion;
+  report["failure"] = target.oracle.describe();
+  report["problem"] = problem ? Json(problem->what) : Json();
+  report["trials"] = std::move(trials);
+  return report.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
+Json trigger_json(const StressOptions& options, const StressResult& result) {
+  if (!result.trigger) return nullptr;
+  const StressTrial& trial = result.trials[*result.trigger];
+  return {{"config_path", result.config.native()},
+          {"delay_ns", trial.delay_ns},
+          {"warpgroup_id", or_null(trial.warpgroup)},
+          {"enable_prob", options.enable_probability},
+          {"attempt_index", trial.attempt},
+          {"seed", std::to_string(trial.seed)},
+          {"replay", replay_line(options.target, result.config)},
+          {"points", points_json(result.points)}};
+}
+
+}  // namespace
+
+std::string stress_report(const StressOptions& options, const StressResult& result) {
+  Json trials = Json::array();
+  for (const StressTrial& trial : result.trials) {
+    trials.push_back(with_record({{"delay_ns", trial.delay_ns},
+                                  {"warpgroup_id", or_null(trial.warpgroup)},
+                                  {"attempt_index", trial.attempt},
+                                  {"seed", std::to_string(trial.seed)}},
+                                 trial.record));
+  }
+  const Tally& tally = result.tally;
+  return finish({{"reproduced", tally.reproductions() > 0},
+                 {"completed_trials", tally.completed()},
+                 {"reproductions", tally.reproductions()},
+                 {"infra_errors", tally.of(Verdict::kInfraError)},
+                 {"timed_out", tally.of(Verdict::kTimedOut)},
+                 {"reproduction_rate", tally.rate()},
+                 {"triggering_config", trigger_json(options, result)},
+                 {"not_delayed", tally.of(Verdict::kNotDelayed)},
+                 {"planned_trials", result.planned},
+                 {"seed", std::to_string(result.seed)}},
+                options.target, result.problem, std::move(trials));
+}
+
+std::string reduce_report(const ReduceOptions& options, const ReduceResult& result) {
+  Json trials = Json::array();
+  for (const ReduceTrial& trial : result.trials) {
+    trials.push_back(with_record(
+        {{"phase", kPhaseNames[static_cast<size_t>(trial.phase)]}, {"points", trial.points}},
+        trial.record));
+  }
+  const Tally& tally = result.confirmation;
+  const Json confirmation{{"completed_trials", tally.completed()},
+                          {"reproductions", tally.reproductions()},
+                          {"reproduction_rate", tally.rate()},
+                          {"without_verdict", tally.without_verdict()},
+                          {"fell_back_from", or_null(result.fell_back_from)}};
+  const auto if_written = [&](const std::string& text) {
+    return result.reproduced ? Json(text) : Json();
+  };
+  return finish(
+      {{"metadata",
+        {{"timestamp", local_time()},
+         {"config_file", options.config.native()},
+         {"test_script",
+          options.test_line.empty() ? join_shell_words(options.target.command) : options.test_line},
+         {"source_file", nullptr}}},
+       {"summary",
+        {{"total_points", result.total_points},
+         {"essential_points", result.essential.size()},
+         {"iterations", result.iterations},
+         {"inconclusive", result.inconclusive}}},
+       {"essential_delay_points", points_json(result.essential)},
+       {"minimal_config_path", if_written(options.minimal_config)},
+       {"replay", if_written(replay_line(options.target, options.minimal_config))},
+       {"strategy", options.strategy == Strategy::kLinear ? "linear" : "bisect"},
+       {"confirmation", tally.completed() + tally.without_verdict() > 0 ? confirmation : Json()}},
+      options.target, result.problem, std::move(trials));
+}
+
+}  // namespace warplens::campaign

@@ -1,0 +1,53 @@
+// The options that stress, reduce and reproduce share, and what they become.
+#pragma once
+
+#include <memory>
+
+#include "campaign/listener.h"
+#include "campaign/target.h"
+#include "cli/command.h"
+
+namespace warplens::cli {
+
+struct CampaignOptions {
+  /// Its timeout and oracle hold the command's defaults until the flags are parsed.
+  campaign::Target target;
+  std::string library;
+  std::vector<std::string> gpus;
+  bool slurm = false;
+  std::vector<std::string> sbatch_options;
+  size_t slurm_width = 32;
+  bool verbose = false;
+};
+
+/// Appends the shared flags, which write to `options`. The help shows the defaults that it holds.
+void add_campaign_options(Command& command, CampaignOptions& options);
+
+/// Completes `options.target` with the command's words. Returns 0, or says what is wrong and
+/// returns the exit status.
+int resolve_target(CampaignOptions& options, std::vector<std::string> words);
+
+/// Prints to stderr.
+campaign::Listener make_listener(const CampaignOptions& options);
+
+/// Slurm's files go into a folder in `work_dir`. From here on, interrupts are caught.
+Result<std::unique_ptr<campaign::Runner>> make_runner(const CampaignOptions& options,
+                                                      const std::filesystem::path& work_dir);
+
+/// Says why a campaign stopped, and returns the exit status: 128 plus the signal for an interrupt.
+int fail_campaign(const Error& problem);
+
+inline constexpr const char* kResumeHelp =
+    "Go on with an unfinished campaign that had the same inputs\nDefault: on";
+
+using Setter = decltype(Option::set);
+
+Setter text_setter(std::string& text);
+Setter path_setter(std::filesystem::path& path);
+Setter switch_setter(bool& is_on);
+Setter count_setter(size_t& count, size_t low, size_t high);
+
+Command stress_command();
+Command reduce_command();
+
+}  // namespace warplens::cli
