@@ -48,7 +48,7 @@ class Campaigns:
         return subprocess.Popen(
             [self.warplens, self.subcommand, "--library", "tracer.so", *words],
             cwd=self.folder,
-            env=os.environ | env,
+            env={name: text for name, text in os.environ.items() if "CUDA_" not in name} | env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
