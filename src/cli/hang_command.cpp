@@ -68,7 +68,7 @@ Result<Outcome> examine_core(const SessionOptions& session, const std::string& c
 Result<Outcome> examine_command(const SessionOptions& session, const HangOptions& options,
                                 const std::vector<std::string>& command) {
   using Clock = std::chrono::steady_clock;
-  debugger::FamilyWatch watch(session, [](const Error& error) { warn(error.message()); });
+  debugger::FamilyWatch watch(session);
   // Yama lets only ancestors attach, and cuda-gdb is the command's sibling.
   ::pthread_atfork(nullptr, nullptr, [] { ::prctl(PR_SET_PTRACER, ::getppid()); });
   const auto start = Clock::now() + std::chrono::seconds(options.after_s.value_or(0));
@@ -81,9 +81,10 @@ Result<Outcome> examine_command(const SessionOptions& session, const HangOptions
     outcome.examinations.push_back({.failure = Error{"a signal interrupted the run"}});
     return outcome;
   }
-  // Whatever the debugger could not tell, a command that ends was not stuck.
+  // Whatever the samples left open, a command that ends was not stuck. But nothing is said for a
+  // process that could not be watched.
   for (Examination& examination : outcome.examinations) {
-    examination.failure.reset();
+    if (examination.failure) continue;
     examination.verdict = {.kind = debugger::Verdict::Kind::kNoHang,
                            .samples = examination.verdict.samples,
                            .notes = {"the command ended by itself"}};
@@ -115,7 +116,8 @@ Result<int> hang(const HangOptions& options) {
     WL_TRY(check_writable(options.records));
   }
   SessionOptions session{.timeout = std::chrono::seconds(options.timeout_s),
-                         .dialogues = options.dialogues};
+                         .dialogues = options.dialogues,
+                         .warn = warn};
   // A process under warplens answers for itself.
   const bool needs_debugger =
       options.pids.empty() || !std::ranges::all_of(options.pids, [](int pid) {

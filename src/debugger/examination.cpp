@@ -72,7 +72,9 @@ Status watch(Console& console, Patience patience, Examination& examination) {
     const Milliseconds interval = stop < kQuickStops ? kFirstInterval : kLaterInterval;
     WL_ASSIGN(const std::string said, console.let_run(interval));
     ran += interval;
-    if (says(said, "[Inferior 1 (") || says(said, "no longer exists")) {
+    // Not "[Inferior 1 (process 7) detached]", with which a debugger gives up.
+    if ((says(said, "[Inferior 1 (") && says(said, ") exited ")) ||
+        says(said, "no longer exists")) {
       examination.verdict = {.kind = Verdict::Kind::kNoHang,
                              .samples = stop + 1,
                              .notes = {"the process ended during the examination"}};

@@ -18,6 +18,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr Milliseconds kCancelCheck{50};
+constexpr std::string_view kLostDriver = "CUDBG_ERROR_COMMUNICATION_FAILURE";
 
 }  // namespace
 
@@ -68,8 +69,16 @@ std::optional<std::string> GdbConsole::receive(Milliseconds time) {
   }
 }
 
+/// What it says of the GPU from then on, such as that no kernel runs, cannot be believed.
+Result<std::string> GdbConsole::accept(std::string answer) {
+  if (answer.find(kLostDriver) == std::string::npos) return answer;
+  failure_ = Error{fmt::format("cuda-gdb lost contact with the driver ({})", kLostDriver),
+                   "use fewer debuggers on one GPU, or run the program under `warplens check`"};
+  return *failure_;
+}
+
 Result<std::string> GdbConsole::await(const std::string& command) {
-  if (auto answer = receive(limit_)) return *std::move(answer);
+  if (auto answer = receive(limit_)) return accept(*std::move(answer));
   if (has_ended_) {
     const size_t start = std::min(received_.find_first_not_of('\n'), received_.size());
     failure_ = Error{fmt::format("cuda-gdb ended during `{}`: {}", command,
@@ -91,7 +100,7 @@ Result<std::string> GdbConsole::run(const std::string& command) {
 Result<std::string> GdbConsole::let_run(Milliseconds time) {
   WL_TRY(send("continue"));
   for (const auto end = Clock::now() + time; Clock::now() < end && !cancelled_ && !has_ended_;) {
-    if (auto answer = receive(kCancelCheck)) return *std::move(answer);
+    if (auto answer = receive(kCancelCheck)) return accept(*std::move(answer));
   }
   if (has_ended_) return await("continue");
   // gdb's own interrupt is a SIGINT, which a program can block and then receive later.
@@ -109,6 +118,8 @@ bool GdbConsole::is_host_memory(uint64_t address) {
 Status GdbConsole::close() {
   if (debugger_ == 0) return {};
   const pid_t debugger = std::exchange(debugger_, 0);
+  // The SIGSTOP of an attach outlives a debugger that crashes, and may take effect only later.
+  may_have_stop_pending_ |= has_ended_;
   const std::string_view last = target_ != 0 ? "detach\nquit\n" : "quit\n";
   ::send(socket_.get(), last.data(), last.size(), MSG_NOSIGNAL);
   end_mark_ = "\n@@never\n";

@@ -37,6 +37,8 @@ class GdbConsole : public Console {
   Status send(const std::string& command);
   /// Nothing if the time runs out or the debugger ends.
   std::optional<std::string> receive(Milliseconds time);
+  /// Fails, for good, if the answer says that the debugger has lost the driver.
+  Result<std::string> accept(std::string answer);
   Result<std::string> await(const std::string& command);
 
   const pid_t target_;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <thread>
 #include <utility>
 
 #include "debugger/dialogue.h"
@@ -19,10 +20,18 @@ using Clock = std::chrono::steady_clock;
 
 constexpr Milliseconds kSearchInterval{1000};
 constexpr Milliseconds kLongestSnapshot{15'000};
+/// Short, since the report waits for the request that is under way when the command ends.
+constexpr Milliseconds kRepeatedSnapshot{3000};
 /// For the other ranks of a job, which usually hang at the same moment.
 constexpr Milliseconds kGrace{2000};
 
-Examination with_debugger(const SessionOptions& options, pid_t pid,
+constexpr uint32_t kMostFailuresInARow = 5;
+/// Doubles with each failure.
+constexpr Milliseconds kFirstPause{500};
+/// A debugger that got this far has run long enough to prove any hang.
+constexpr uint64_t kSamplesOfAGoodAttempt = 12;
+
+Examination with_debugger(const SessionOptions& options, pid_t pid, uint32_t attempt,
                           const std::atomic<bool>& cancelled,
                           const std::function<Examination(Console&)>& work) {
   GdbConsole gdb(pid, options.timeout, cancelled);
@@ -35,13 +44,16 @@ Examination with_debugger(const SessionOptions& options, pid_t pid,
     if (!status.ok()) examination.verdict.notes.push_back(status.error().message());
   };
   note(gdb.close());
-  if (!options.dialogues.empty())
-    note(write_output_file(options.dialogues / fmt::format("{}.txt", pid), bytes_of(dialogue)));
+  if (options.dialogues.empty()) return examination;
+  const std::string name =
+      attempt == 0 ? fmt::format("{}.txt", pid) : fmt::format("again-{}-{}.txt", pid, attempt);
+  note(write_output_file(options.dialogues / name, bytes_of(dialogue)));
   return examination;
 }
 
-Examination ask_runtime(const SessionOptions& options, pid_t pid) {
-  auto found = report::request_snapshot(pid, std::min(options.timeout, kLongestSnapshot));
+Examination ask_runtime(const SessionOptions& options, pid_t pid, Patience patience) {
+  const auto limit = patience == Patience::kFirstVerdict ? kLongestSnapshot : kRepeatedSnapshot;
+  auto found = report::request_snapshot(pid, std::min(options.timeout, limit));
   if (!found.ok()) return {.pid = pid, .failure = found.error()};
   const auto otherwise =
       found->unchecked.empty() ? Verdict::Kind::kNoHang : Verdict::Kind::kOutOfScope;
@@ -75,27 +87,142 @@ Status check_attachable(const Target& target, pid_t pid) {
   return {};
 }
 
+/// One process, through as many debuggers as it takes.
+class Attempts {
+ public:
+  Attempts(const SessionOptions& options, pid_t pid, const std::atomic<bool>& cancelled)
+      : options_(options), pid_(pid), cancelled_(cancelled), last_{.pid = pid} {}
+
+  /// Someone waits for the answer, so no attempt begins after the timeout.
+  Examination first_verdict() && {
+    const auto deadline = Clock::now() + options_.timeout;
+    for (attempt(Patience::kFirstVerdict); last_.failure; attempt(Patience::kFirstVerdict)) {
+      if (asked_runtime_ || cancelled_ || is_hopeless() || Clock::now() >= deadline ||
+          !pause(back_off()))
+        break;
+      announce_retry();
+    }
+    if (last_.failure && failures_ > 0 && !cancelled_) last_.failure = first_failure_;
+    return std::move(last_);
+  }
+
+  Examination until_it_ends() && {
+    while (await_its_turn()) {
+      attempt(Patience::kUntilItEnds);
+      if (!last_.failure && (!asked_runtime_ || last_.verdict.is_hang())) break;
+      // Much fails for a process that is on its way out, so nothing is said before a pause.
+      if (!pause(asked_runtime_ || is_hopeless() ? kFirstPause : back_off())) break;
+      if (asked_runtime_) {
+        // It is silent between kernels too, and asking again is harmless.
+        if (last_.failure) warn_once(last_.failure->message());
+      } else if (is_hopeless()) {
+        return give_up();
+      } else {
+        announce_retry();
+      }
+    }
+    last_.failure.reset();
+    return std::move(last_);
+  }
+
+ private:
+  void attempt(Patience patience) {
+    const Result<Target> target = describe_target(pid_);
+    asked_runtime_ = target.ok() && target->runs_under_warplens();
+    if (asked_runtime_) {
+      last_ = ask_runtime(options_, pid_, patience);
+      return;
+    }
+    const Status safe = target.ok() ? check_attachable(*target, pid_) : Status(target.error());
+    if (!safe.ok()) {
+      last_.failure = safe.error();
+    } else {
+      last_ = with_debugger(options_, pid_, attempts_, cancelled_, [&](Console& console) {
+        return examine_process(console, pid_, patience);
+      });
+      if (last_.verdict.samples >= kSamplesOfAGoodAttempt) failures_ = 0;
+    }
+    // A later refusal may be the work of the debugger that failed, and pass.
+    is_refused_ = attempts_++ == 0 && last_.failure &&
+                  (!safe.ok() || last_.failure->what == no_permission(pid_).what);
+    if (last_.failure && failures_++ == 0) first_failure_ = *last_.failure;
+  }
+
+  bool is_hopeless() const { return is_refused_ || failures_ >= kMostFailuresInARow; }
+  Milliseconds back_off() const { return kFirstPause * (1 << (failures_ - 1)); }
+
+  /// Returns whether there is still a process to examine.
+  bool pause(Milliseconds time) const {
+    constexpr Milliseconds kCancelCheck{50};
+    for (const auto end = Clock::now() + time; !cancelled_ && exists(pid_);) {
+      if (Clock::now() >= end) return true;
+      std::this_thread::sleep_for(kCancelCheck);
+    }
+    return false;
+  }
+
+  /// A process that is stopped, or has let go of the GPU, may come back at any time.
+  bool await_its_turn() {
+    do {
+      const Result<Target> target = describe_target(pid_);
+      if (!target.ok() || (!target->is_stopped && target->uses_gpu)) return true;
+      if (target->is_stopped)
+        warn_once(fmt::format("process {} is stopped, and is examined once it goes on", pid_));
+    } while (pause(kFirstPause));
+    return false;
+  }
+
+  void warn_once(const std::string& text) {
+    if (std::exchange(last_warning_, text) != text) options_.warn(text);
+  }
+
+  void announce_retry() const {
+    options_.warn(fmt::format("{}; attaching to process {} again",
+                              last_.failure.value_or(Error{}).what, pid_));
+  }
+
+  Examination give_up() {
+    const std::string tries = is_refused_ ? "" : fmt::format(" after {} attempts", failures_);
+    last_.failure = Error{fmt::format("gave up on process {}{}, so a hang in it is neither found "
+                                      "nor ended: {}",
+                                      pid_, tries, first_failure_.what),
+                          first_failure_.hint};
+    if (std::string& hint = last_.failure->hint; hint.find("warplens check") == std::string::npos)
+      hint +=
+          fmt::format("{}`warplens check` finds hangs with no debugger", hint.empty() ? "" : "; ");
+    options_.warn(last_.failure->message());
+    return std::move(last_);
+  }
+
+  const SessionOptions& options_;
+  const pid_t pid_;
+  const std::atomic<bool>& cancelled_;
+  Examination last_;
+  uint32_t attempts_ = 0;
+  uint32_t failures_ = 0;  ///< In a row.
+  Error first_failure_;    ///< Of those, which the others may only follow from.
+  bool is_refused_ = false;
+  bool asked_runtime_ = false;
+  std::string last_warning_;
+};
+
 }  // namespace
 
 Examination examine(const SessionOptions& options, pid_t pid, Patience patience,
                     const std::atomic<bool>& cancelled) {
-  const Result<Target> target = describe_target(pid);
-  if (!target.ok()) return {.pid = pid, .failure = target.error()};
-  if (target->runs_under_warplens()) return ask_runtime(options, pid);
-  if (const Status safe = check_attachable(*target, pid); !safe.ok())
-    return {.pid = pid, .failure = safe.error()};
-  return with_debugger(options, pid, cancelled,
-                       [&](Console& console) { return examine_process(console, pid, patience); });
+  Attempts attempts(options, pid, cancelled);
+  return patience == Patience::kFirstVerdict ? std::move(attempts).first_verdict()
+                                             : std::move(attempts).until_it_ends();
 }
 
 Examination examine(const SessionOptions& options, const std::filesystem::path& core,
                     const std::atomic<bool>& cancelled) {
-  return with_debugger(options, 0, cancelled,
+  return with_debugger(options, 0, 0, cancelled,
                        [&](Console& console) { return examine_core(console, core); });
 }
 
-FamilyWatch::FamilyWatch(SessionOptions options, void (*on_failure)(const Error&))
-    : options_(std::move(options)), on_failure_(on_failure), inherited_(family_of(::getpid())) {
+FamilyWatch::FamilyWatch(SessionOptions options)
+    : options_(std::move(options)), inherited_(family_of(::getpid())) {
   std::erase(inherited_, ::getpid());
 }
 
@@ -103,7 +230,6 @@ void FamilyWatch::collect(Clock::time_point until) {
   std::erase_if(running_, [&](std::future<Examination>& examination) {
     if (examination.wait_until(until) != std::future_status::ready) return false;
     done_.push_back(examination.get());
-    if (const auto& failure = done_.back().failure) on_failure_(*failure);
     return true;
   });
 }
@@ -119,20 +245,32 @@ bool FamilyWatch::has_settled(pid_t pid, size_t mapped_files) {
   return process.calm_searches >= kCalmSearches || ++process.searches >= kMostSearches;
 }
 
+void FamilyWatch::search() {
+  constexpr uint32_t kRefusalsWorthAWarning = 3;
+  // A later process may get the same number.
+  std::erase_if(seen_, [](pid_t pid) { return !exists(pid); });
+  std::erase_if(starting_, [](const auto& process) { return !exists(process.first); });
+  std::erase_if(inherited_, [](pid_t pid) { return !exists(pid); });
+  for (const pid_t stranger : inherited_) {
+    for (const pid_t pid : family_of(stranger)) seen_.insert(pid);
+  }
+  for (const pid_t pid : family_of(::getpid())) {
+    if (seen_.contains(pid) || belongs_to_debugger(pid)) continue;
+    const Result<Target> target = describe_target(pid);
+    if (!target.ok() && ++starting_[pid].refused_searches == kRefusalsWorthAWarning)
+      options_.warn(fmt::format("cannot tell whether process {} uses a GPU: {}", pid,
+                                target.error().message()));
+    if (!target.ok() || !target->uses_gpu || !has_settled(pid, target->mapped_files)) continue;
+    seen_.insert(pid);
+    running_.push_back(std::async(std::launch::async, [this, pid] {
+      return examine(options_, pid, Patience::kUntilItEnds, cancelled_);
+    }));
+  }
+}
+
 bool FamilyWatch::has_found_hang() {
   if (Clock::now() >= next_search_) {
-    for (const pid_t stranger : inherited_) {
-      for (const pid_t pid : family_of(stranger)) seen_.insert(pid);
-    }
-    for (const pid_t pid : family_of(::getpid())) {
-      if (seen_.contains(pid) || belongs_to_debugger(pid)) continue;
-      const Result<Target> target = describe_target(pid);
-      if (!target.ok() || !target->uses_gpu || !has_settled(pid, target->mapped_files)) continue;
-      seen_.insert(pid);
-      running_.push_back(std::async(std::launch::async, [this, pid] {
-        return examine(options_, pid, Patience::kUntilItEnds, cancelled_);
-      }));
-    }
+    search();
     next_search_ = Clock::now() + kSearchInterval;
   }
   collect(Clock::now());
@@ -145,10 +283,7 @@ bool FamilyWatch::has_found_hang() {
 
 std::vector<Examination> FamilyWatch::finish() {
   cancelled_ = true;
-  for (std::future<Examination>& running : running_) {
-    Examination& examination = done_.emplace_back(running.get());
-    examination.failure.reset();
-  }
+  for (std::future<Examination>& running : running_) done_.push_back(running.get());
   running_.clear();
   return std::move(done_);
 }

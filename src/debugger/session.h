@@ -14,9 +14,12 @@ struct SessionOptions {
   std::filesystem::path cuda_gdb;
   Milliseconds timeout{};           ///< For each of its commands.
   std::filesystem::path dialogues;  ///< A folder to record them in, or empty.
+  /// Hears at once of trouble that does not end the run. Any thread may call it.
+  void (*warn)(const std::string&) = nullptr;
 };
 
-/// Attaches only where that is safe, and has detached when it returns.
+/// Attaches only where that is safe, and has detached when it returns. It attaches again after a
+/// failure, a few times in a row. With `kUntilItEnds`, a failure means that it has given up.
 Examination examine(const SessionOptions& options, pid_t pid, Patience patience,
                     const std::atomic<bool>& cancelled);
 
@@ -26,8 +29,7 @@ Examination examine(const SessionOptions& options, const std::filesystem::path& 
 /// Examines each descendant of this process that uses a GPU, once it has finished starting.
 class FamilyWatch {
  public:
-  /// `on_failure` hears at once of a process that is no longer watched.
-  FamilyWatch(SessionOptions options, void (*on_failure)(const Error&));
+  explicit FamilyWatch(SessionOptions options);
   FamilyWatch(const FamilyWatch&) = delete;
   ~FamilyWatch() { cancelled_ = true; }
 
@@ -42,13 +44,14 @@ class FamilyWatch {
     size_t mapped_files = 0;
     uint32_t searches = 0;
     uint32_t calm_searches = 0;
+    uint32_t refused_searches = 0;
   };
 
   bool has_settled(pid_t pid, size_t mapped_files);
+  void search();
   void collect(std::chrono::steady_clock::time_point until);
 
   const SessionOptions options_;
-  void (*const on_failure_)(const Error&);
   std::atomic<bool> cancelled_ = false;
   std::chrono::steady_clock::time_point next_search_;
   std::vector<pid_t> inherited_;  ///< From the shell that became this process.

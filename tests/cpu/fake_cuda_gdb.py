@@ -1,18 +1,27 @@
 #!/usr/bin/env python3
-"""Stands in for cuda-gdb: answers from the dialogue in FAKE_DIALOGUE, and logs to FAKE_LOG."""
+"""Stands in for cuda-gdb: answers from the dialogue in FAKE_DIALOGUE, and logs to FAKE_LOG.
+
+Each line "(next debugger)" begins the dialogue of one more start. The last serves all later ones.
+"""
 
 import os
 import re
+import signal
 import sys
 import time
 from pathlib import Path
 
 
 def main():
-    text = Path(os.environ["FAKE_DIALOGUE"]).read_text()
+    log_path = Path(os.environ["FAKE_LOG"])
+    starts = log_path.read_text().count("(start)\n") if log_path.exists() else 0
+    with log_path.open("a") as log:
+        log.write("(start)\n")
+    texts = Path(os.environ["FAKE_DIALOGUE"]).read_text().split("\n(next debugger)\n")
+    text = texts[min(starts, len(texts) - 1)]
     left = [part.partition("\n")[::2] for part in re.split(r"(?m)^> ", text)[1:]]
     for line in map(str.strip, sys.stdin):
-        with Path(os.environ["FAKE_LOG"]).open("a") as log:
+        with log_path.open("a") as log:
             log.write(line + "\n")
         if line == "quit":
             return
@@ -26,6 +35,8 @@ def main():
         answer = left[asked.index(question)][1]
         del left[: asked.index(question) + 1]
         if answer == "(crash)":
+            if line.startswith("attach "):
+                os.kill(int(line.split()[1]), signal.SIGSTOP)
             return
         if answer == "(stall)":
             time.sleep(1.5)

@@ -15,16 +15,34 @@ STUCK = (ROOT / "src/debugger/testdata/hang_named_bar_count.txt").read_text()
 NO_KERNEL = (
     '> interpreter-exec mi "-cuda-info-kernels"\n^done,t={body=[]}\n> (let it run)\nSIGSTOP\n' * 6
 )
-MAP_AND_WAIT = (
-    "import mmap, sys, time; file = open(sys.argv[1], 'r+b'); kept = mmap.mmap(file.fileno(), 0);"
-    "print(flush=True); time.sleep(60)"
-)
+LOST_DRIVER = "Error: Failed to resume, error=CUDBG_ERROR_COMMUNICATION_FAILURE(0x1c)."
+UP_TO_THE_FIRST_RUN = STUCK.partition("> (let it run)\n")[0] + "> (let it run)\n"
+FAILURES = {
+    "attach": "> attach 1\n#0 cudbgReportDriverInternalError ()",
+    "crash": "> attach 1\n(crash)",
+    "sample": '> interpreter-exec mi "-cuda-info-kernels"\n^error,msg="No."',
+    "driver": UP_TO_THE_FIRST_RUN + f"{LOST_DRIVER}\nSIGSTOP\n{NO_KERNEL}",
+    "detach": UP_TO_THE_FIRST_RUN + "[Inferior 1 (process 1) detached]",
+    "signal": UP_TO_THE_FIRST_RUN + 'Thread 1 "app" received signal SIG34, Real-time event 34.',
+}
+MAP = "import mmap, os, sys, time; f = open(sys.argv[1], 'r+b'); kept = mmap.mmap(f.fileno(), 0)\n"
+WAIT = "print(flush=True); time.sleep(60)"
+# Standard error is a file, in which the program reads what warplens says.
+END_ON_GIVING_UP = "while 'gave up' not in open('/proc/self/fd/2').read(): time.sleep(0.05)"
 
 
-def mapping(path):
+def in_turn(*dialogues):
+    return "\n(next debugger)\n".join(dialogues)
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
+def mapping(path, then=WAIT):
     path.parent.mkdir(exist_ok=True)
     path.write_text("x")
-    return [sys.executable, "-c", MAP_AND_WAIT, path]
+    return [sys.executable, "-c", MAP + then, path]
 
 
 @pytest.fixture
@@ -52,16 +70,16 @@ def warplens(tmp_path):
             "FAKE_DIALOGUE": str(tmp_path / "dialogue"),
             "FAKE_LOG": str(tmp_path / "log"),
         }
-        finished = subprocess.run(
-            [Path(os.environ["WARPLENS_BUILD_DIR"]) / "bin/warplens", *words],
-            env=os.environ | fake | env,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=50,
-            check=False,
-        )
-        return finished.returncode, finished.stdout
+        with (tmp_path / "output").open("w") as output:
+            finished = subprocess.run(
+                [Path(os.environ["WARPLENS_BUILD_DIR"]) / "bin/warplens", *words],
+                env=os.environ | fake | env,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                timeout=50,
+                check=False,
+            )
+        return finished.returncode, (tmp_path / "output").read_text()
 
     return warplens
 
@@ -85,6 +103,76 @@ def test_after_ends_only_a_command_that_is_stuck(warplens, tmp_path):
     assert warplens("hang", "--after", "9", "--", "false")[0] == 4
 
 
+@pytest.mark.parametrize("failure", FAILURES)
+def test_pid_attaches_again(warplens, start, failure):
+    program = start()
+    dialogue = in_turn(FAILURES[failure], STUCK)
+    status, text = warplens("hang", f"--pid={program.pid}", dialogue=dialogue)
+    assert (status, text.count(f"attaching to process {program.pid} again")) == (1, 1), text
+    assert state_of(program.pid) in "RS"
+
+
+def test_after_finds_the_hang_through_any_number_of_failures_that_are_far_apart(warplens, tmp_path):
+    first, second, *others = FAILURES.values()
+    works_a_while = NO_KERNEL * 2
+    dialogue = in_turn(first, second, works_a_while, *others[:2], works_a_while, *others[2:], STUCK)
+    stuck = mapping(tmp_path / "dev/nvidia0")
+    status, text = warplens("hang", "--after", "0", "--", *stuck, dialogue=dialogue)
+    assert (status, "barrier-count" in text, text.count(" again\n")) == (1, True, 8), text
+    log = (tmp_path / "log").read_text()
+    assert (log.count("(start)"), log.count("detach\nquit\n")) == (9, 8), "one crashed"
+
+
+@pytest.mark.parametrize(
+    ("dialogue", "env", "starts", "message"),
+    [
+        (FAILURES["driver"], [], 5, "lost contact with the driver"),
+        ("> attach 1\nptrace: Operation not permitted.", [], 1, "no permission"),
+        ("", ["env", "CUDA_INJECTION64_PATH=/opt/tool.so"], 0, "injection library"),
+    ],
+    ids=["driver", "permission", "injection"],
+)
+def test_after_says_at_once_that_it_gave_up(warplens, tmp_path, dialogue, env, starts, message):
+    (tmp_path / "log").touch()
+    command = [*env, *mapping(tmp_path / "dev/nvidia0", END_ON_GIVING_UP)]
+    status, text = warplens("hang", "--after", "0", "--", *command, dialogue=dialogue)
+    assert status == 3, text
+    (warning,) = (line for line in text.splitlines() if line.startswith("Warning: gave up"))
+    assert message in warning
+    assert "`warplens check`" in warning
+    assert (tmp_path / "log").read_text().count("(start)") == starts
+
+
+def test_after_is_clean_if_the_command_ends_between_attempts(warplens, tmp_path):
+    script = "while 'quit' not in open(os.environ['FAKE_LOG']).read(): time.sleep(0.05)"
+    (tmp_path / "log").touch()
+    command = mapping(tmp_path / "dev/nvidia0", script)
+    status, text = warplens("hang", "--after", "0", "--", *command, dialogue=FAILURES["attach"])
+    assert (status, "the command ended by itself" in text) == (0, True), text
+
+
+def test_after_examines_a_stopped_process_once_it_goes_on(warplens, tmp_path):
+    script = '"$@" & until grep -q "is stopped" /proc/$$/fd/2; do sleep 0.05; done; '
+    script += "kill -CONT $!; wait"
+    program = mapping(tmp_path / "dev/nvidia0", "os.kill(os.getpid(), 19); " + WAIT)
+    command = ["sh", "-c", script, "sh", *program]
+    status, text = warplens("hang", "--after", "0", "--", *command, dialogue=STUCK)
+    assert (status, "barrier-count" in text) == (1, True), text
+
+
+def test_after_goes_on_asking_a_process_under_warplens(warplens, tmp_path):
+    script = (
+        "request = f'/tmp/warplens-{os.geteuid()}/{os.getpid()}.request'\n"
+        "for _ in range(2):\n"
+        "    while not os.path.exists(request): time.sleep(0.02)\n"
+        "    os.unlink(request)\n"
+    )
+    env = ["env", "CUDA_INJECTION64_PATH=/opt/libwarplens.so"]
+    command = [*env, *mapping(tmp_path / "dev/nvidia0", script)]
+    status, text = warplens("hang", "--after", "0", "--timeout=1", "--", *command)
+    assert (status, text.count("did not answer")) == (0, 1), text
+
+
 @pytest.mark.parametrize(
     ("dialogue", "message"),
     [
@@ -101,7 +189,7 @@ def test_a_failure_is_undecided_and_harmless(warplens, start, tmp_path, dialogue
     limit = "--timeout=1" if "stall" in dialogue else "--timeout=30"
     status, text = warplens("hang", f"--pid={program.pid}", limit, dialogue=dialogue)
     assert (status, message in text) == (3, True), text
-    assert program.poll() is None
+    assert state_of(program.pid) in "RS"
     if "(crash)" not in dialogue and "(stall)" not in dialogue:
         assert (tmp_path / "log").read_text().endswith("detach\nquit\n")
 
