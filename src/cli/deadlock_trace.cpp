@@ -107,10 +107,14 @@ class Replay {
     for (hang::CtaState& cta : snapshot.ctas) ctas[cta.cta] = &cta;
     for (const LiveWarp& warp : live) {
       const auto index = static_cast<uint32_t>(warp.last.warp % geometry_.warps());
-      const std::optional<WarpState> blocked = polls_.blocked_state(warp, index);
+      const bool has_lasted = warp.last.timestamp >= warp.news_ns + kPatienceNs;
+      if (!was_watched && !has_lasted) continue;
+      std::optional<WarpState> blocked = polls_.blocked_state(warp, index);
+      // A GPU that is shared gives a loop few rounds, and a warp's halves take turns in any order.
+      if (!blocked && was_watched && (has_lasted || warp.spins))
+        blocked = polls_.retried_state(warp, index);
       const auto cta = ctas.find(warp.last.cta);
       if (!blocked || cta == ctas.end()) continue;
-      if (!was_watched && warp.last.timestamp < warp.news_ns + kPatienceNs) continue;
       std::erase_if(cta->second->warps, [&](const WarpState& old) { return old.warp == index; });
       cta->second->warps.push_back(*blocked);
     }

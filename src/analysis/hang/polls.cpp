@@ -10,6 +10,10 @@ namespace {
 
 using sass::Role;
 
+constexpr uint64_t kFewestTries = 3;
+/// Shorter than what makes a spin.
+constexpr uint64_t kLongestRound = 32;
+
 /// A record's registers, in its first active lane.
 class Registers {
  public:
@@ -85,7 +89,12 @@ void Polls::add(const trace::Site& site, const trace::RecordHead& head,
     latest_.erase(head.warp);
   }
   const std::optional<Wait::Kind> kind = kind_of(site.opcode_id);
-  if (!kind || site.mode != trace::Mode::kRegTrace) return;
+  if (site.mode != trace::Mode::kRegTrace) return;
+  if (!kind) {
+    if (const auto found = latest_.find(head.warp); found != latest_.end())
+      ++found->second.steps_since;
+    return;
+  }
   const Registers registers(site, head.active_mask, payload, code_->arch);
   const bool is_mbarrier = kind == Wait::Kind::kMbarrier;
   Wait wait{.kind = *kind,
@@ -96,7 +105,14 @@ void Polls::add(const trace::Site& site, const trace::RecordHead& head,
   if (const auto parity = registers.of(ordering.first); is_mbarrier && parity) {
     wait.value = *parity >> 31;
   }
-  latest_[head.warp] = {.lanes = head.active_mask, .instruction = site.opcode_id, .wait = wait};
+  Latest& latest = latest_[head.warp];
+  const Wait before = latest.state.wait.value_or(wait);
+  // Without an address, only the instruction tells two waits apart.
+  const bool is_same = before.object == wait.object && before.value == wait.value &&
+                       (wait.object || latest.state.instruction == site.opcode_id);
+  latest = {.state = {.lanes = head.active_mask, .instruction = site.opcode_id, .wait = wait},
+            .ns = head.timestamp,
+            .tries = is_same ? latest.tries + 1 : 1};
 }
 
 std::optional<WarpState> Polls::blocked_state(const LiveWarp& warp, uint32_t index_in_cta) const {
@@ -112,7 +128,21 @@ std::optional<WarpState> Polls::blocked_state(const LiveWarp& warp, uint32_t ind
                   .instruction = *poll,
                   .wait = Wait{kind_of(*poll).value_or(Wait::Kind::kFlag)}};
   if (const auto found = latest_.find(warp.last.warp); found != latest_.end())
-    state = found->second;
+    state = found->second.state;
+  state.warp = index_in_cta;
+  state.status = WarpState::Status::kBlocked;
+  return state;
+}
+
+std::optional<WarpState> Polls::retried_state(const LiveWarp& warp, uint32_t index_in_cta) const {
+  const auto found = latest_.find(warp.last.warp);
+  if (found == latest_.end()) return std::nullopt;
+  const Latest& latest = found->second;
+  // Records that were drained together have the same time.
+  const bool is_after_news =
+      latest.ns > warp.news_ns || (warp.spins && latest.steps_since < kLongestRound);
+  if (!is_after_news || latest.tries < kFewestTries) return std::nullopt;
+  WarpState state = latest.state;
   state.warp = index_in_cta;
   state.status = WarpState::Status::kBlocked;
   return state;
