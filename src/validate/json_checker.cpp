@@ -10,6 +10,12 @@ namespace {
 
 using trace::JsonObject;
 
+/// What the same record counts as in a text trace, which names no types.
+std::string_view type_as_text(std::string_view type) {
+  if (type == "race") return "reg_trace";
+  return type == "mem_trace" ? "mem_addr_trace" : type;
+}
+
 class JsonChecker final : public Checker {
  public:
   JsonChecker(Verdict& verdict, Contents* contents) : verdict_(verdict), contents_(contents) {}
@@ -45,7 +51,7 @@ class JsonChecker final : public Checker {
         sass_[parse_unsigned(id).value_or(0)] = std::string_view(entry["sass"]);
     }
     if (!is_data_type(type)) return {};
-    ++contents_->records_by_type[std::string(type == "mem_trace" ? "mem_addr_trace" : type)];
+    ++contents_->records_by_type[std::string(type_as_text(type))];
     trace::JsonArray cta;
     if (record.at_key("cta").get(cta)) return {};
     std::string_view text;
