@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/race/footprint.h"
+#include "analysis/race/lane_groups.h"
 #include "analysis/race/rules.h"
 #include "trace/race_values.h"
 
@@ -146,21 +147,15 @@ void on_async_store(Cluster& cluster, const Event& event) {
   const uint32_t* barriers = event.row(access.operands[0].address.base.value_or(sass::kRZ) + 1);
   Places places;
   event.find_places(0, cluster.grid.program.arch, places);
-  for (Lanes left = event.lanes; left != 0;) {
-    const uint32_t address = barriers[std::countr_zero(left)];
-    Event part = event;
-    part.lanes = 0;
-    for_each_lane(left,
-                  [&](uint32_t lane) { part.lanes |= barriers[lane] == address ? 1U << lane : 0; });
-    left &= ~part.lanes;
+  for_each_group(event, barriers, [&](const Event& part, uint32_t address) {
     const Place place = Place::in_cluster(address);
     Mbarrier* barrier = use_mbarrier(cluster, part, place);
-    if (barrier == nullptr) continue;
+    if (barrier == nullptr) return;
     const Actor actor =
         started_by(cluster, part, Via::kAsyncStore, barrier->agent, barrier->phase, true);
     access_places(cluster, part, actor, part.lanes, places);
     complete_bytes(cluster, part, *barrier, place.rank, access.bytes * std::popcount(part.lanes));
-  }
+  });
 }
 
 void on_bulk_copy(Cluster& cluster, const Event& event) { BulkCopy(cluster, event).run(); }

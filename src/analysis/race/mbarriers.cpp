@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/race/lane_groups.h"
 #include "analysis/race/rules.h"
 
 namespace warplens::analysis::race {
@@ -20,15 +21,7 @@ template <typename Visit>
 void for_each_mbarrier(Cluster& cluster, const Event& event, Visit visit) {
   Places places;
   event.find_places(0, cluster.grid.program.arch, places);
-  for (Lanes left = event.lanes; left != 0;) {
-    const Place place = places[std::countr_zero(left)];
-    Event part = event;
-    part.lanes = 0;
-    for_each_lane(left,
-                  [&](uint32_t lane) { part.lanes |= places[lane] == place ? 1U << lane : 0; });
-    left &= ~part.lanes;
-    visit(part, place);
-  }
+  for_each_group(event, places.data(), visit);
 }
 
 void report(Cluster& cluster, const Event& event, Cause cause, const Place& place,
