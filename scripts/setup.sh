@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing on Debian or Ubuntu: system packages through apt, the rest into .deps.
-# usage: setup.sh [build] [test] [lint]
+# usage: setup.sh [build] [test] [lint] [slurm]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -14,6 +14,7 @@ readonly build_packages=(
 )
 readonly python_packages=(python3 python3-venv ca-certificates)
 readonly lint_packages=(git clang-format clang-tidy shellcheck)
+readonly slurm_packages=(slurm-wlm munge)
 
 readonly test_pins=(
   pytest==9.2.0 pytest-xdist==3.9.0 jsonschema==4.26.0 cutracer==0.4.0 nvidia-nvml-dev==13.5.79
@@ -117,6 +118,7 @@ for purpose in "${@:-build}"; do
       apt_install "${lint_packages[@]}"
       python_install "${lint_pins[@]}"
       ;;
-    *) fail "unknown purpose '$purpose'; choose from build, test and lint" ;;
+    slurm) apt_install python3 "${slurm_packages[@]}" ;;
+    *) fail "unknown purpose '$purpose'; choose from build, test, lint and slurm" ;;
   esac
 done

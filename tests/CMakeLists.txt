@@ -21,10 +21,14 @@ if(BUILD_TESTING)
   target_compile_definitions(fake_nvml_old PRIVATE OLD_DRIVER)
 
   set(pytest ${WARPLENS_DEPS_DIR}/venv/bin/python -m pytest)
-  add_test(NAME python COMMAND ${pytest} tests/cpu WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  add_test(NAME python COMMAND ${pytest} tests/cpu --ignore tests/cpu/test_slurm.py
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  add_test(NAME slurm COMMAND ${pytest} tests/cpu/test_slurm.py
+           WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_property(TEST slurm PROPERTY SKIP_REGULAR_EXPRESSION "SKIPPED.*needs the Slurm")
   add_test(NAME gpu_suite_loads COMMAND ${pytest} tests/gpu --collect-only
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-  set_property(TEST python PROPERTY ENVIRONMENT
+  set_property(TEST python slurm PROPERTY ENVIRONMENT
                WARPLENS_BUILD_DIR=${PROJECT_BINARY_DIR}
                WARPLENS_CUOBJDUMP=${WARPLENS_CUOBJDUMP}
                WARPLENS_NVDISASM=${WARPLENS_NVDISASM})

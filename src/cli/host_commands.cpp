@@ -2,6 +2,6 @@
 
 namespace warplens::cli {
 
-std::vector<Command> host_commands() { return {residual_command()}; }
+std::vector<Command> host_commands() { return {residual_command(), slurm_task_command()}; }
 
 }  // namespace warplens::cli

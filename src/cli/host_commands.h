@@ -5,5 +5,6 @@
 namespace warplens::cli {
 
 Command residual_command();
+Command slurm_task_command();
 
 }  // namespace warplens::cli
