@@ -104,6 +104,43 @@ TEST_F(CheckCommand, AHangEndsAllThatTheCommandStartedAndNothingElse) {
   EXPECT_EQ(shell("kill $(cat bystander)").status, 0);
 }
 
+/// The shell that becomes `check` has a child, which leaves an orphan once the command runs.
+class CheckWithInheritedChild : public CheckCommand {
+ protected:
+  ProcessOutput run_job(const std::string& rest) const {
+    put_file(folder_ / "earlier",
+             "echo $$ >child; until [ -e started ]; do sleep 0.01; done\n"
+             "(sleep 90 & echo $! >stranger); : >orphaned; exec sleep 90\n");
+    put_file(folder_ / "job", ": >started; until [ -e orphaned ]; do sleep 0.01; done\n" + rest);
+    return shell(
+        "timeout -s KILL 30 sh -c "
+        "'sh earlier >/dev/null 2>&1 & exec warplens check --library lib.so -- sh job'");
+  }
+
+  /// Returns whether it was still running.
+  bool end_process_in(const std::string& file) const {
+    return shell("p=$(cat " + file + ") && grep -q '^State:.[RS]' /proc/$p/status && kill $p")
+               .status == 0;
+  }
+};
+
+TEST_F(CheckWithInheritedChild, AHangEndsTheCommandsOrphanButNeitherTheChildNorItsOrphan) {
+  put_file(folder_ / "stuck",
+           R"({"count":1,"finding":)" + report::finding_json(report::sample_hang()) + "}");
+  expect(run_job("(setsid sleep 90 >/dev/null 2>&1 & echo $! >own)\n"
+                 "./play stuck; : >$WARPLENS_RESULTS_DIR/hung; sleep 90"),
+         1, "a kernel HUNG");
+  EXPECT_FALSE(end_process_in("own"));
+  EXPECT_TRUE(end_process_in("child"));
+  EXPECT_TRUE(end_process_in("stranger"));
+}
+
+TEST_F(CheckWithInheritedChild, ACleanRunWaitsForNeitherTheChildNorItsOrphan) {
+  expect(run_job("./play clean"), 0, "clean: no races");
+  EXPECT_TRUE(end_process_in("child"));
+  EXPECT_TRUE(end_process_in("stranger"));
+}
+
 TEST_F(CheckCommand, InheritsNothingThatNarrows) {
   const auto run = shell(
       "KERNEL_FILTERS=a WARPLENS_CTAS=0 WARPLENS_THREADS=2 warplens check --library lib.so "
