@@ -6,6 +6,10 @@ namespace warplens::campaign {
 
 namespace fs = std::filesystem;
 
+fs::path own_library() {
+  return fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib/libwarplens.so";
+}
+
 Result<fs::path> find_library(const std::string& chosen) {
   const std::string injected(environment_value(kInjectionVariable));
   if (chosen.empty() && !injected.empty() &&
@@ -14,10 +18,7 @@ Result<fs::path> find_library(const std::string& chosen) {
                  "the driver loads one such library: unset it, or name the library with --library"};
   }
   const std::string& named = chosen.empty() ? injected : chosen;
-  const fs::path library =
-      named.empty()
-          ? fs::canonical("/proc/self/exe").parent_path().parent_path() / "lib/libwarplens.so"
-          : fs::absolute(named);
+  const fs::path library = named.empty() ? own_library() : fs::absolute(named);
   if (fs::is_regular_file(library)) return library;
   return Error{"there is no library at " + library.native(),
                "name libwarplens.so with --library, or run `make` to build it"};

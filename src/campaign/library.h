@@ -14,6 +14,9 @@ inline constexpr const char* kInjectionVariable = "CUDA_INJECTION64_PATH";
 /// campaign's tracer for another tool's.
 inline constexpr const char* kCampaignLibraryVariable = "WARPLENS_CAMPAIGN_LIBRARY";
 
+/// The library that was built or installed with this program.
+std::filesystem::path own_library();
+
 /// `chosen`, or if that is empty the enclosing campaign's library or ours. The path is absolute.
 Result<std::filesystem::path> find_library(const std::string& chosen);
 

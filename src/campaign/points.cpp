@@ -28,6 +28,10 @@ trace::DelayConfig keep_points(trace::DelayConfig config, std::span<const uint32
   return config;
 }
 
+std::string count_points(size_t count) {
+  return fmt::format("{} point{}", count, count == 1 ? "" : "s");
+}
+
 std::string describe_point(const ListedPoint& listed) {
   std::vector<std::string> lines;
   lines.reserve(listed.point.frames.size());

@@ -20,6 +20,9 @@ std::vector<ListedPoint> enabled_points(const trace::DelayConfig& config);
 /// `config` with only those of its enabled points left on whose ascending indices are `kept`.
 trace::DelayConfig keep_points(trace::DelayConfig config, std::span<const uint32_t> kept);
 
+/// As "1 point" or "2 points".
+std::string count_points(size_t count);
+
 /// As "gemm.cu:41: STS [R2], R3 ; at 0x1a0 in gemm(float*)".
 std::string describe_point(const ListedPoint& listed);
 

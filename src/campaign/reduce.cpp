@@ -20,11 +20,7 @@ constexpr const char* kFlakyHint =
 
 std::string name_of(const PointSet& points) {
   const std::string text = fmt::format("{}", fmt::join(points, ","));
-  return fmt::format("{} points {:.16}", points.size(), digest(text));
-}
-
-std::string count_points(size_t count) {
-  return fmt::format("{} point{}", count, count == 1 ? "" : "s");
+  return fmt::format("{} {:.16}", count_points(points.size()), digest(text));
 }
 
 class Reduction {
@@ -41,22 +37,9 @@ class Reduction {
 
   /// Fails if it was cut short. A race that does not show is the result's problem.
   Status run() {
-    WL_TRY(test_baseline());
-    if (!result_.reproduced) return {};
-    WL_TRY(adopt(at_step(0)));
-    phase_ = Phase::kSearch;
-    const auto on_smaller = [this](const PointSet& points) {
-      ++steps_;
-      for (const uint32_t point : points) lasted_[point] = steps_;
-      return adopt(points);
-    };
-    WL_TRY(minimize(
-        options_.strategy, points_.size(), [this](const Candidates& sets) { return vote(sets); },
-        on_smaller));
-    phase_ = Phase::kConfirm;
-    if (options_.confirm_runs > 0) WL_TRY(confirm());
-    warn_of_result();
-    return {};
+    Status ran = search();
+    WL_TRY(save_best());
+    return ran;
   }
 
  private:
@@ -69,6 +52,26 @@ class Reduction {
     std::function<Result<bool>(size_t set, Verdict)> take;
   };
 
+  Status search() {
+    WL_TRY(test_baseline());
+    if (!result_.reproduced) return {};
+    unsaved_step_ = 0;
+    phase_ = Phase::kSearch;
+    const auto on_smaller = [this](const PointSet& points) {
+      unsaved_step_ = ++steps_;
+      for (const uint32_t point : points) lasted_[point] = steps_;
+      return Status();
+    };
+    WL_TRY(minimize(
+        options_.strategy, points_.size(), [this](const Candidates& sets) { return vote(sets); },
+        on_smaller));
+    phase_ = Phase::kConfirm;
+    if (options_.confirm_runs > 0) WL_TRY(confirm());
+    WL_TRY(save_best());
+    warn_of_result();
+    return {};
+  }
+
   /// The search's set after this many reductions.
   PointSet at_step(size_t step) const {
     PointSet points;
@@ -78,7 +81,10 @@ class Reduction {
     return points;
   }
 
-  Status adopt(const PointSet& points) {
+  /// Only before a new trial, so that a resumed search does not write its old steps again.
+  Status save_best() {
+    if (!unsaved_step_) return {};
+    const PointSet points = at_step(*std::exchange(unsaved_step_, std::nullopt));
     WL_TRY(trace::write_delay_config(options_.minimal_config, keep_points(config_, points)));
     result_.essential.clear();
     for (const uint32_t point : points) result_.essential.push_back(points_[point]);
@@ -98,6 +104,7 @@ class Reduction {
                            (first + i) % plan.runs + 1);
       };
       const auto prepare = [&](size_t i, const fs::path& scratch) -> Result<Trial> {
+        WL_TRY(save_best());
         const fs::path file = scratch / "config.json";
         WL_TRY(trace::write_delay_config(file, keep_points(config_, plan.at(set_of(i)))));
         return replay_trial(options_.target, scratch, file);
@@ -241,14 +248,14 @@ class Reduction {
       (tally.reproductions() >= needed ? good : bad) = middle;
     }
     if (steps_ > 0) {
-      result_.fell_back_from = result_.essential.size();
-      WL_TRY(adopt(at_step(good)));
+      result_.fell_back_from = at_step(steps_).size();
+      unsaved_step_ = good;
       result_.confirmation = best;
       listener_.warn(fmt::format(
           "the config of {} was not confirmed: it reproduced in {} of {} runs. Falling back to {}; "
           "raise --confidence-runs for a smaller one",
           count_points(*result_.fell_back_from), found.reproductions(), options_.confirm_runs,
-          count_points(result_.essential.size())));
+          count_points(at_step(good).size())));
     }
     if (best.reproductions() == 0) {
       result_.problem = Error{fmt::format("not even the whole config reproduced in {} fresh runs",
@@ -280,6 +287,7 @@ class Reduction {
   const std::vector<ListedPoint> points_;
   std::vector<size_t> lasted_;  ///< For each point, the last step whose set has it.
   size_t steps_ = 0;
+  std::optional<size_t> unsaved_step_;
   Phase phase_ = Phase::kBaseline;
   std::set<std::string> noted_;  ///< Sets and runs, which the search may ask for more than once.
   unsigned errors_in_a_row_ = 0;

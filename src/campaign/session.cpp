@@ -127,7 +127,6 @@ Result<fs::path> Session::make_scratch() {
 Status Session::run(const Series& series) {
   bool goes_on = true;
   for (size_t next = 0; goes_on && next < series.count;) {
-    if (interruption() != 0) return interrupted();
     std::vector<Pending> batch;
     std::vector<Trial> trials;
     while (next < series.count && trials.size() < runner_->width()) {
@@ -162,6 +161,7 @@ Result<bool> Session::run_batch(const Series& series, std::vector<Pending>& batc
     return true;
   };
   if (trials.empty()) return take_ready();
+  if (interruption() != 0) return interrupted();
 
   std::vector<Pending*> by_trial;
   for (Pending& pending : batch) {

@@ -60,6 +60,18 @@ std::vector<std::string> input_files(std::vector<std::string> words) {
   return files_named_by(words);
 }
 
+/// CUTracer 0.3.0 leaves it to the user to set the injection, in the command or around it.
+Result<std::filesystem::path> take_library(CampaignOptions& options) {
+  if (const auto own = options.target.variables.extract(campaign::kInjectionVariable)) {
+    return campaign::find_library(own.mapped());
+  }
+  std::error_code absent;
+  const bool inherits_ours = std::filesystem::equivalent(
+      environment_value(campaign::kInjectionVariable), campaign::own_library(), absent);
+  if (options.library.empty() && inherits_ours) return campaign::own_library();
+  return campaign::find_library(options.library);
+}
+
 void say(const std::string& line) { std::fprintf(stderr, "%s\n", printable(line).c_str()); }
 
 }  // namespace
@@ -157,11 +169,8 @@ int resolve_target(CampaignOptions& options, std::vector<std::string> words) {
   if (const auto failure = is_found_here ? check_command("", words) : std::nullopt) {
     return fail(failure->error, failure->status);
   }
-  const auto own = target.variables.find(campaign::kInjectionVariable);
-  const auto library =
-      campaign::find_library(own == target.variables.end() ? options.library : own->second);
+  const auto library = take_library(options);
   if (!library.ok()) return fail(library.error());
-  if (own != target.variables.end()) target.variables.erase(own);
   if (const auto warning = scrubbing_launcher(words)) warn(*warning);
   target.library = *library;
   target.inputs = input_files(words);

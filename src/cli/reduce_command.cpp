@@ -21,8 +21,9 @@ struct Flags {
 
 void print_summary(const campaign::ReduceOptions& options, const campaign::ReduceResult& result) {
   if (!result.reproduced) return;
-  fmt::print("{} of {} points {}, after {} trials\n", result.essential.size(), result.total_points,
-             result.problem ? "are left" : "are essential", result.trials.size());
+  fmt::print("{}: {} of {}, after {} trials\n", result.problem ? "Left" : "Essential",
+             result.essential.size(), campaign::count_points(result.total_points),
+             result.trials.size());
   for (size_t i = 0; i < std::min(result.essential.size(), kMaxPointsShown); ++i) {
     fmt::print("  {}\n", printable(campaign::describe_point(result.essential[i])));
   }
@@ -30,6 +31,9 @@ void print_summary(const campaign::ReduceOptions& options, const campaign::Reduc
   if (const campaign::Tally& tally = result.confirmation; tally.completed() > 0) {
     fmt::print("Reproduced in {} of {} fresh runs ({:.0f}%), going by {}\n", tally.reproductions(),
                tally.completed(), 100 * tally.rate(), options.target.oracle.describe());
+  }
+  if (const size_t others = result.confirmation.without_verdict(); others > 0) {
+    fmt::print("Fresh runs without a verdict: {}\n", others);
   }
   fmt::print("Replay: {}\nReport: {}\n",
              printable(campaign::replay_line(options.target, options.minimal_config)),

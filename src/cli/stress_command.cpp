@@ -11,6 +11,7 @@ namespace {
 struct Flags {
   CampaignOptions shared{.target = {.timeout = std::chrono::minutes(30)}};
   campaign::StressOptions stress;
+  std::vector<std::string> first_words;
 };
 
 Setter list_setter(std::vector<uint32_t>& list, uint32_t low, uint32_t high) {
@@ -32,18 +33,23 @@ void print_summary(const campaign::StressOptions& options, const campaign::Stres
              tally.reproductions(), tally.completed(), 100 * tally.rate(),
              options.target.oracle.describe(), result.seed);
   if (result.trigger) {
-    fmt::print("Config: {}, with {} points of up to {} ns\nReplay: {}\n", printable(result.config),
-               result.points.size(), result.trials[*result.trigger].delay_ns,
+    fmt::print("Config: {}, with {} of up to {} ns\nReplay: {}\n", printable(result.config),
+               campaign::count_points(result.points.size()),
+               result.trials[*result.trigger].delay_ns,
                printable(campaign::replay_line(options.target, result.config)));
   } else {
     fmt::print("This does not show that there is no race.\n");
   }
   fmt::print("Report: {}\n", printable(result.report));
+  if (options.target.oracle.failure == campaign::Failure::kZero && tally.rate() == 1) {
+    fmt::print("If status 0 means that this command passed, give --failure nonzero.\n");
+  }
 }
 
 int run(Flags& flags, std::vector<std::string> words) {
   campaign::StressOptions& options = flags.stress;
   if (const Status valid = options.check(); !valid.ok()) return fail(valid.error(), kExitUsage);
+  words.insert(words.begin(), flags.first_words.begin(), flags.first_words.end());
   if (const int status = resolve_target(flags.shared, std::move(words))) return status;
   options.target = flags.shared.target;
   const auto runner = make_runner(flags.shared, options.work_dir());
@@ -68,6 +74,15 @@ Command stress_command() {
           "Exit status: 0 reproduced or not, 1 no trial had a verdict, 2 bad usage",
       .run = [flags](std::vector<std::string> words) { return run(*flags, std::move(words)); }};
   command.options = {
+      {.flags = "COMMAND",
+       .value_name = "WORD",
+       .help = "Put -- before it if it has options",
+       .set =
+           [&words = flags->first_words](const std::string& word) {
+             words.push_back(word);
+             return Status();
+           },
+       .is_repeatable = true},
       {"--delay-ladder-ns", "LIST",
        fmt::format("The longest delay of each round\nDefault: {}",
                    fmt::join(options.ladder_ns, ",")),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 
 import pytest
@@ -52,6 +53,23 @@ def test_it_stops_at_the_first_delay_that_reproduces(stress):
     assert stress.lines("out/stress.log").count("said 5000") == 3
     assert "[7/15] 10000 ns, attempt 0: reproduced" in output
     assert "Reproduced in 1 of 7 trials (14%)" in output
+
+
+def test_a_passing_test_is_not_silently_taken_for_a_race(stress):
+    assert "give --failure nonzero" in stress.run(PROGRAM, "true")
+    output = stress.run("--failure", "nonzero", *ONE_TRIAL, PROGRAM, "true")
+    assert "This does not show that there is no race" in output
+
+
+def test_only_our_own_library_may_be_injected_already(stress):
+    ours = stress.folder / "lib/libwarplens.so"
+    for folder in ("bin", "lib"):
+        (stress.folder / folder).mkdir()
+    ours.touch()
+    stress.warplens = shutil.copy(stress.warplens, stress.folder / "bin")
+    words = ("--library", "", "--", PROGRAM, "true")
+    stress.run(*words, CUDA_INJECTION64_PATH=str(ours))
+    assert "is already set" in stress.run(*words, status=1, CUDA_INJECTION64_PATH="tracer.so")
 
 
 def test_it_loops_over_delays_then_warpgroups_then_attempts(stress):
