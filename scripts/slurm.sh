@@ -16,17 +16,17 @@ readonly folder
 export SLURM_CONF=$folder/slurm.conf
 
 free_ports() {
-  python3 -c 'import socket
-held = [socket.create_server(("127.0.0.1", 0)) for _ in range(2)]
-print(*(one.getsockname()[1] for one in held))'
+  python3 -c 'import socket, sys
+held = [socket.create_server((sys.argv[1], 0)) for _ in range(2)]
+print(*(one.getsockname()[1] for one in held))' "$1"
 }
 
 write_config() {
-  local controller_port node_port
-  read -r controller_port node_port < <(free_ports)
+  local address=$1 controller_port node_port
+  read -r controller_port node_port < <(free_ports "$address")
   cat >"$SLURM_CONF" <<CONFIG
 ClusterName=warplens
-SlurmctldHost=localhost(127.0.0.1)
+SlurmctldHost=localhost($address)
 SlurmctldPort=$controller_port
 SlurmdPort=$node_port
 CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
@@ -51,20 +51,12 @@ ReturnToService=2
 KillWait=5
 # Fewer than a test's trials.
 MaxArraySize=12
-NodeName=node1 NodeHostname=localhost NodeAddr=127.0.0.1 CPUs=10
+NodeName=node1 NodeHostname=localhost NodeAddr=$address CPUs=10
 PartitionName=main Nodes=node1 Default=YES State=UP
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
+PartitionName=urgent Nodes=node1 PriorityTier=2 State=UP
 CONFIG
-}
-
-# Slurm binds to whatever the host's name resolves to. In a namespace, that name can be localhost.
-on_loopback() {
-  if [[ $(getent ahostsv4 "$(hostname)") == 127.0.0.1\ * ]]; then
-    exec "$@"
-  elif ((EUID == 0)) && unshare --uts true 2>/dev/null; then
-    exec unshare --uts sh -c 'hostname localhost && exec "$@"' sh "$@"
-  else
-    exec unshare --map-current-user --keep-caps --uts sh -c 'hostname localhost && exec "$@"' sh "$@"
-  fi
 }
 
 launch() {
@@ -95,7 +87,7 @@ queue_is_empty() { [[ -z $(timeout 2 squeue --noheader 2>/dev/null) ]]; }
 stop() {
   local name pid
   if [[ -f $folder/slurmctld.pid ]] && is_running "$(<"$folder/slurmctld.pid")"; then
-    timeout 5 scancel --partition=main 2>/dev/null || true
+    timeout 5 scancel --user="$EUID" 2>/dev/null || true
     await 10 queue_is_empty || true
   fi
   for name in slurmd slurmctld munged; do
@@ -116,21 +108,29 @@ give_up() {
 }
 
 start() {
-  local tool
+  local tool address wrapper=()
   for tool in munged slurmctld slurmd sbatch; do
     command -v "$tool" >/dev/null || fail "$tool is missing; run scripts/setup.sh slurm"
   done
   [[ ! -e $SLURM_CONF ]] || fail "$folder has been used before; give an empty folder"
+  # Slurm listens on whatever the host's name resolves to. In a namespace, that can be localhost.
+  address=$(getent ahostsv4 "$HOSTNAME" | awk 'NR == 1 { print $1 }') || true
+  if [[ $address != 127.* ]]; then
+    unshare --uts true ||
+      fail "$HOSTNAME is not a loopback address; make it one in /etc/hosts, or run this as root"
+    address=127.0.0.1
+    wrapper=(unshare --uts sh -c 'hostname localhost && exec "$@"' sh)
+  fi
   mkdir "$folder/state" "$folder/spool"
   (umask 077 && head -c 128 /dev/urandom >"$folder/munge.key")
-  write_config
+  write_config "$address"
   # Without --force, munged wants its socket open to all users.
   launch munged munged --foreground --force --socket="$folder/munge.socket" \
     --key-file="$folder/munge.key" --pid-file="$folder/state/munged.pid" \
     --seed-file="$folder/state/munged.seed" --origin=127.0.0.1
   await 10 test -S "$folder/munge.socket" || give_up "munged did not start"
-  launch slurmctld on_loopback slurmctld -D
-  launch slurmd on_loopback slurmd -D -N node1
+  launch slurmctld "${wrapper[@]}" slurmctld -D
+  launch slurmd "${wrapper[@]}" slurmd -D -N node1
   await 60 node_is_idle || give_up "the node did not come up"
 }
 

@@ -15,10 +15,12 @@ if(BUILD_TESTING)
     add_library(${name} MODULE cpu/fake_nvml.cpp)
     target_compile_options(${name} PRIVATE -O0)
     target_link_libraries(${name} PRIVATE warplens_options)
+    target_link_options(${name} PRIVATE LINKER:-soname,libnvidia-ml.so.1)
     set_target_properties(${name} PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1
                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/${name})
   endforeach()
   target_compile_definitions(fake_nvml_old PRIVATE OLD_DRIVER)
+  add_dependencies(host_test fake_nvml)
 
   set(pytest ${WARPLENS_DEPS_DIR}/venv/bin/python -m pytest)
   add_test(NAME python COMMAND ${pytest} tests/cpu --ignore tests/cpu/test_slurm.py

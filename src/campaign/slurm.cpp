@@ -24,6 +24,7 @@ constexpr const char* kPatienceVariable = "WARPLENS_SLURM_PATIENCE";
 constexpr uint64_t kDefaultPatienceS = 300, kMostPatienceS = 1'000'000;
 constexpr size_t kLargestArray = 1000;           ///< Under Slurm's default MaxArraySize.
 constexpr size_t kLargestScriptBytes = 2 << 20;  ///< Half of its default max_script_size.
+constexpr size_t kLongestQuote = 500;
 constexpr uint64_t kLargestFileBytes = 8 << 20;
 constexpr Clock::duration kShortestPause = 500ms, kLongestPause = 10s;
 constexpr Clock::duration kNotableWait = 10s;
@@ -122,7 +123,13 @@ Verdict explain_failure(const Task& task) {
   if (state == "PREEMPTED") return lost(task, "was pre-empted");
   if (state != "FAILED") return lost(task, "lost its node (" + state + ")");
   const auto lines = split_list(output, '\n');
-  if (!lines.empty()) return lost(task, "failed: " + std::string(lines.back().substr(0, 500)));
+  if (!lines.empty()) {
+    std::string_view last = lines.back().substr(0, kLongestQuote);
+    if (constexpr std::string_view kOurs = "Error: "; last.starts_with(kOurs)) {
+      last.remove_prefix(kOurs.size());
+    }
+    return lost(task, "failed: " + std::string(last));
+  }
   return lost(task, "failed (" + task.seen.reason + "); check that the nodes can write to " +
                         task.script.parent_path().native());
 }

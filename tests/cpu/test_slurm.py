@@ -88,6 +88,23 @@ def test_the_node_checks_first_and_keeps_words_variables_and_the_time_limit(stre
     assert nvml.calls()[-2:] == ["nvmlShutdown", "command"]
 
 
+@pytest.mark.parametrize("message", ["was pre-empted", "lost its node"])
+def test_a_task_that_slurm_takes_away_is_retried_even_if_its_command_exits_0(stress, message):
+    script = f"""mkdir once || exit 1; trap 'exit 0' TERM; echo {TASK} >waiting; sleep 600 & wait"""
+    campaign = stress.start(*trials(1), "--", PROGRAM, script)
+    wait_until(lambda: stress.lines("waiting") or campaign.poll() is not None)
+    if message == "was pre-empted":
+        slurm("sbatch", "--partition=urgent", "--ntasks=10", "--output=/dev/null", "--wrap=true")
+    else:
+        slurm("scontrol", "update", "nodename=node1", "state=down", "reason=test")
+        resume = ["scontrol", "update", "nodename=node1", "state=resume"]
+        subprocess.run(resume, timeout=PATIENCE_S, check=False)  # It may be back by itself.
+    output, _ = campaign.communicate(timeout=PATIENCE_S)
+    assert f"{stress.lines('waiting')[0]} {message}" in output
+    (trial,) = stress.report()["trials"]
+    assert (trial["verdict"], trial["dispatches"]) == ("not_reproduced", 2)
+
+
 def test_ctrl_c_cancels_the_campaigns_jobs_and_no_other(stress):
     words = ["--parsable", "--hold", "--job-name=warplens", "--output=/dev/null", "--wrap=true"]
     (bystander,) = slurm("sbatch", *words)
