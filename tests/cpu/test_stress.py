@@ -263,7 +263,7 @@ def test_a_rerun_goes_on_where_it_stopped(stress, number):
 
     assert "Resuming after 2 trials" in stress.run(*words, SSH_TTY="another")
     ran = stress.lines("ran")
-    assert [line.split()[0] for line in ran] == "1000 5000 10000 10000 50000 100000".split()
+    assert [int(line.split()[0]) for line in ran] == [1000, 5000, 10000, 10000, 50000, 100000]
     assert ran[2] == ran[3]
     assert (stress.report()["completed_trials"], stress.report()["problem"]) == (5, None)
 
