@@ -44,7 +44,7 @@ TEST(UsableGpus, SayWhyThereIsNone) {
   EXPECT_EQ(error_of(usable_of("", std::nullopt)), "NVML lists no GPU");
 }
 
-RC_GTEST_PROP(VisibleDevices, EndAtTheFirstInvalidEntry, (std::string tail)) {
+RC_GTEST_PROP(VisibleDevices, EndAtTheFirstInvalidEntry, (const std::string& tail)) {
   std::vector<Gpu> gpus;
   for (uint32_t index = 0; index < 4; ++index) {
     const std::string uuid = std::string("GPU-").append(std::to_string(index));
