@@ -20,7 +20,15 @@ target_include_directories(warplens_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(warplens_options INTERFACE -Wall -Wextra -Wshadow -Werror
                                                   -Wno-missing-field-initializers)
 target_compile_definitions(warplens_options INTERFACE WARPLENS_VERSION="${PROJECT_VERSION}")
-target_link_libraries(warplens_options INTERFACE fmt::fmt-header-only Threads::Threads)
+target_link_libraries(warplens_options INTERFACE Threads::Threads)
+if(fmt_VERSION_MAJOR EQUAL 9)
+  add_library(warplens_fmt STATIC ${PROJECT_SOURCE_DIR}/src/support/fmt/compiled.cpp)
+  target_include_directories(warplens_fmt SYSTEM PUBLIC
+                             $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_link_libraries(warplens_options INTERFACE warplens_fmt)
+else()
+  target_link_libraries(warplens_options INTERFACE fmt::fmt-header-only)
+endif()
 
 # warplens_library(NAME DEPENDENCY...): every source of this folder but its tests.
 function(warplens_library name)
