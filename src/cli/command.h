@@ -24,7 +24,7 @@ struct Command {
   std::string help;
   std::string footer;  ///< An example, and the exit statuses.
   std::vector<Option> options;
-  bool takes_command = false;  ///< After "--".
+  bool takes_command = false;                                ///< After "--".
   std::function<int(std::vector<std::string> command)> run;  ///< Returns the exit status.
 };
 

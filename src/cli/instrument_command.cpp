@@ -87,7 +87,8 @@ Status instrument(const InstrumentOptions& options, trace::ModeSet modes) {
 int run_instrument(const InstrumentOptions& options) {
   const auto modes = trace::parse_modes(options.modes);
   if (!modes.ok()) return fail(modes.error(), kExitUsage);
-  if (modes->empty()) return fail({"-i names no mode", "try -i reg_trace"}, kExitUsage);
+  if (modes->empty())
+    return fail({"-i names no mode that records", "try -i reg_trace"}, kExitUsage);
   const Status done = instrument(options, *modes);
   return done.ok() ? 0 : fail(done.error());
 }

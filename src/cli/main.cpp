@@ -322,7 +322,8 @@ void add_option(CLI::App& parser, const Option& option) {
     const auto set_each = [=](const std::vector<std::string>& values) {
       std::ranges::for_each(values, set);
     };
-    added = parser.add_option_function<std::vector<std::string>>(option.flags, set_each, option.help);
+    added =
+        parser.add_option_function<std::vector<std::string>>(option.flags, set_each, option.help);
     added->allow_extra_args(!option.flags.starts_with('-'))->take_all();
   } else {
     added = parser.add_option_function<std::string>(option.flags, set, option.help)->take_last();

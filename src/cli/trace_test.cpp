@@ -122,7 +122,7 @@ TEST_F(TraceCommand, WarnsOfLaunchersThatScrubTheEnvironment) {
 TEST_F(TraceCommand, RefusesBeforeRunningAnything) {
   expect_failure(trace("-i reg -- touch ran"), 2,
                  "--instrument: unknown mode 'reg'; did you mean 'reg_trace'?");
-  expect_failure(trace("-a random_delay --delay-ns 5 -- touch ran"), 2, "not supported yet");
+  expect_failure(trace("-a random_delay -- touch ran"), 2, "needs a delay above 0");
   expect_failure(trace("-- TOOL_VERBOSE=loud touch ran"), 2, "TOOL_VERBOSE: 'loud' is not");
   expect_failure(trace("--kernel-filter=a -- touch ran"), 2, "did you mean --kernel-filters?");
   expect_failure(trace("-- -i reg_trace touch ran"), 2, "put it before the --");

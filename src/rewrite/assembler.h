@@ -16,8 +16,8 @@ class Assembler {
     std::vector<sass::CodeOffset> waiting_jumps_;
   };
 
-  Assembler(const sass::Arch& arch, std::vector<sass::Word>& code)
-      : arch_(arch), encoder_(arch), code_(code) {}
+  /// Probes neither use nor wait for the `spared` scoreboards.
+  Assembler(const sass::Arch& arch, std::vector<sass::Word>& code, unsigned spared = 0);
 
   const sass::Arch& arch() const { return arch_; }
   const sass::Encoder& encoder() const { return encoder_; }
@@ -25,6 +25,9 @@ class Assembler {
 
   /// Waits first for whatever earlier instruction of ours this one depends on.
   void emit(const sass::Op& op);
+
+  /// For one whose operands are uniform: `settle` waits until it has read them.
+  void emit_reading_late(const sass::Op& op);
 
   /// One of the program's instructions, with its own control bits.
   void emit_verbatim(sass::Word word);
@@ -46,6 +49,10 @@ class Assembler {
   sass::Arch arch_;
   sass::Encoder encoder_;
   std::vector<sass::Word>& code_;
+  unsigned drained_;
+  // After drain_program() these two scoreboards are idle, and settle() leaves them so.
+  unsigned results_;
+  unsigned operands_;
   sass::RegisterSet being_written_;
   sass::RegisterSet being_read_;
 };

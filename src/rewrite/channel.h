@@ -59,7 +59,20 @@ struct alignas(64) ControlBlock {
   uint32_t started;   ///< The host writes 0; the kernel writes non-zero as it starts.
   uint64_t sequence;  ///< Counts the records that need an order across rings.
   ClusterAxis axes[3];
+  /// For delays: ceil(2^32 / cluster_size). Both are zero for a cluster of one.
+  uint32_t cluster_reciprocal;
+  uint32_t cluster_size;
+  DeviceAddress delay_memory;
 };
+
+/// Random delays count a warp's visits to each site in `delay_memory`, in a row for each place that
+/// a warp can have on the GPU. A warp clears its row as it starts, so all launches share them.
+inline constexpr uint32_t kVisitCounters = 512;
+inline constexpr uint32_t kMostSms = 256;
+inline constexpr uint32_t kWarpSlots = 64;
+inline constexpr size_t kVisitBytes = size_t{4} * kVisitCounters * kMostSms * kWarpSlots;
+/// The start of `delay_memory` is also what gets prefetched ahead of a slowed TMA operation.
+inline constexpr uint32_t kBallastBytes = 1 << 19;
 
 /// Starts as {ring_bytes, 0}. One to a memory sector, so that rings do not contend.
 struct alignas(32) RingState {

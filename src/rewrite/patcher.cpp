@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "rewrite/delay_probes.h"
 #include "rewrite/probes.h"
 #include "sass/relocate.h"
 
@@ -48,7 +49,9 @@ Result<Unit> unit_at(std::span<const Instruction> instructions,
 class Patcher {
  public:
   Patcher(const FunctionCode& function, const ProbeContext& context, const sass::Arch& arch)
-      : is_kernel_(function.function.is_kernel), context_(context), out_(arch, code_) {
+      : is_kernel_(function.function.is_kernel),
+        context_(context),
+        out_(arch, code_, context.spared_scoreboards) {
     for (const Instruction& instruction : function.instructions) {
       code_.push_back(sass::make_observable(instruction, arch));
     }
@@ -64,18 +67,23 @@ class Patcher {
 
     code_[sass::index_of(unit.start())] = out_.encoder().branch(unit.start(), out_.here()).word;
     if (is_entry) emit_entry(out_, context_);
+    if (is_entry && context_.visit_counters > 0) emit_visit_reset(out_, context_);
     for (const InstructionProbes& probes : unit.probes) {
+      emit_delay_before(out_, context_, probes.delay);
       if (probes.before) emit_record(out_, context_, *probes.before);
       if (probes.before_leaving) emit_record(out_, context_, *probes.before_leaving);
       if (probes.before_repeating) emit_record(out_, context_, *probes.before_repeating);
       if (const Capture* stash = probes.stash()) emit_stash(out_, context_, *stash);
     }
-    for (const Instruction& instruction : unit.instructions) move(instruction);
+    if (!unit.probes.front().delay.postpones) {
+      for (const Instruction& instruction : unit.instructions) move(instruction);
+    }
     if (aligns_stack) emit_stack_alignment(out_);
     for (const InstructionProbes& probes : unit.probes) {
       if (probes.after) emit_record(out_, context_, *probes.after);
       if (probes.after_success) emit_record(out_, context_, *probes.after_success);
       if (probes.after_failure) emit_record(out_, context_, *probes.after_failure);
+      emit_delay_after(out_, context_, probes.delay);
     }
     out_.jump(unit.end());
     return {};

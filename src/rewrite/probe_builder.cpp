@@ -9,6 +9,7 @@ namespace {
 
 using sass::Encoder;
 using sass::Reg;
+using sass::SpecialReg;
 using sass::Width;
 
 constexpr unsigned kScratchWords = 8;
@@ -109,8 +110,46 @@ void ProbeBuilder::load_control(Reg to, Width width, RegisterPair control, size_
                       sass::Coherence::kReadOnly));
 }
 
+// Neighbours that one 64-bit load fetches.
+static_assert(offsetof(ControlBlock, grid_y) == offsetof(ControlBlock, grid_x) + 4);
+static_assert(offsetof(ControlBlock, block_y) == offsetof(ControlBlock, block_x) + 4);
+
+void ProbeBuilder::find_cta(Reg to) {
+  load_control_address(y);
+  emit(Encoder::read(to, SpecialReg::kCtaZ));
+  emit(Encoder::read(x.low, SpecialReg::kCtaY));
+  emit(Encoder::read(x.high, SpecialReg::kCtaX));
+  load_control(y.low, Width::k64, y, offsetof(ControlBlock, grid_x));
+  emit(Encoder::multiply_add(to, to, y.high, x.low));
+  emit(Encoder::multiply_add(to, to, y.low, x.high));
+}
+
+void ProbeBuilder::find_warp() {
+  load_control_address(x);
+  load_control(y.low, Width::k64, x, offsetof(ControlBlock, block_x));
+  emit(Encoder::read(x.low, SpecialReg::kThreadZ));
+  emit(Encoder::read(x.high, SpecialReg::kThreadY));
+  emit(Encoder::multiply_add(y.high, x.low, y.high, x.high));
+  emit(Encoder::read(x.low, SpecialReg::kThreadX));
+  emit(Encoder::multiply_add(y.high, y.high, y.low, x.low));
+  emit(Encoder::shift_right(y.high, y.high, kWarpBits));
+}
+
 void ProbeBuilder::finish() {
   out_.place(end_);
+  give_back();
+}
+
+void ProbeBuilder::finish_then(const std::function<void()>& bare) {
+  Assembler::Label done;
+  give_back();
+  bare();
+  out_.jump(done);
+  finish();
+  out_.place(done);
+}
+
+void ProbeBuilder::give_back() {
   emit(Encoder::restore_predicates(saved_predicates_, 0xff));
   for (unsigned word = 0; context_.scratch.borrowed && word < kScratchWords; word += 2) {
     emit(Encoder::load_stack(scratch_register(context_.scratch, word), Width::k64,

@@ -5,6 +5,8 @@
 // other path of the warp runs in between.
 #pragma once
 
+#include <functional>
+
 #include "rewrite/assembler.h"
 #include "rewrite/scratch.h"
 #include "trace/selection.h"
@@ -19,6 +21,8 @@ struct ProbeContext {
   std::optional<uint32_t> required_key;
   std::vector<trace::CtaRange> ctas;  ///< Those that write records; empty for all.
   bool ring_by_cluster = false;
+  uint32_t visit_counters = 0;      ///< How many the kernel's random delays use.
+  unsigned spared_scoreboards = 0;  ///< Those that count nothing but asynchronous groups.
 };
 
 struct RegisterPair {
@@ -60,12 +64,20 @@ class ProbeBuilder {
   /// Loads the ControlBlock field at `offset`, given the block's address.
   void load_control(sass::Reg to, sass::Width width, RegisterPair control, size_t offset);
 
+  /// The CTA's linear id. Uses x and y.
+  void find_cta(sass::Reg to);
+  /// Leaves the warp's number within its CTA in y.high. Uses x and y.
+  void find_warp();
+
   /// Skips the rest of the probe. The condition must agree across the executing lanes.
   void leave_if(sass::Predicate condition) { out_.jump(end_, condition); }
   void finish();
+  /// Unless the probe was left, `bare` follows it, with the registers given back.
+  void finish_then(const std::function<void()>& bare);
 
  private:
   std::optional<int32_t> parking_place(sass::Reg reg) const;
+  void give_back();
   void skip_foreign_launch(uint32_t key);
 
   Assembler& out_;

@@ -40,7 +40,7 @@ class RecordProbe {
 
   void emit() {
     select_lanes();
-    if (!ring_by_cluster_ || !ctas_.empty()) find_cta();
+    if (!ring_by_cluster_ || !ctas_.empty()) p_.find_cta(cta_);
     if (!ctas_.empty()) skip_other_ctas();
     if (std::ranges::count(capture_.uniform, sass::UniformReg{trace::kSequenceValue}) > 0)
       take_sequence_number();
@@ -49,7 +49,7 @@ class RecordProbe {
     wait_for_room();
     find_record();
     write_payload();
-    if (ring_by_cluster_) find_cta();
+    if (ring_by_cluster_) p_.find_cta(cta_);
     publish();
     p_.finish();
   }
@@ -93,17 +93,6 @@ class RecordProbe {
   void find_leader(Reg lane) {
     p_.emit(Encoder::ballot(lane, active_));
     p_.emit(Encoder::highest_bit(lane, lane));
-  }
-
-  /// Leaves the CTA's linear id in cta_. Uses x and y.
-  void find_cta() {
-    p_.load_control_address(y_);
-    p_.emit(Encoder::read(cta_, SpecialReg::kCtaZ));
-    p_.emit(Encoder::read(x_.low, SpecialReg::kCtaY));
-    p_.emit(Encoder::read(x_.high, SpecialReg::kCtaX));
-    p_.load_control(y_.low, Width::k64, y_, offsetof(ControlBlock, grid_x));
-    p_.emit(Encoder::multiply_add(cta_, cta_, y_.high, x_.low));
-    p_.emit(Encoder::multiply_add(cta_, cta_, y_.low, x_.high));
   }
 
   /// Leaves the cluster's linear id in cta_, where it chooses the ring.
@@ -294,14 +283,7 @@ class RecordProbe {
 
   /// Leaves the launch's tag plus the warp's number in y.high.
   void find_tag_and_warp() {
-    p_.load_control_address(x_);
-    p_.load_control(y_.low, Width::k64, x_, offsetof(ControlBlock, block_x));
-    p_.emit(Encoder::read(x_.low, SpecialReg::kThreadZ));
-    p_.emit(Encoder::read(x_.high, SpecialReg::kThreadY));
-    p_.emit(Encoder::multiply_add(y_.high, x_.low, y_.high, x_.high));
-    p_.emit(Encoder::read(x_.low, SpecialReg::kThreadX));
-    p_.emit(Encoder::multiply_add(y_.high, y_.high, y_.low, x_.low));
-    p_.emit(Encoder::shift_right(y_.high, y_.high, kWarpBits));
+    p_.find_warp();
     p_.load_control_address(x_);
     p_.load_control(x_.low, Width::k32, x_, offsetof(ControlBlock, tag));
     p_.emit(Encoder::add(y_.high, y_.high, 0, x_.low));
@@ -338,8 +320,6 @@ class RecordProbe {
 };
 
 // Neighbours that one 64-bit load fetches.
-static_assert(offsetof(ControlBlock, grid_y) == offsetof(ControlBlock, grid_x) + 4);
-static_assert(offsetof(ControlBlock, block_y) == offsetof(ControlBlock, block_x) + 4);
 static_assert(offsetof(ControlBlock, ring_stride) == offsetof(ControlBlock, ring_mask) + 4);
 
 }  // namespace

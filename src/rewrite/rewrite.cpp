@@ -1,5 +1,6 @@
 #include "rewrite/rewrite.h"
 
+#include "rewrite/delay_plan.h"
 #include "rewrite/function_pointers.h"
 #include "rewrite/kernel_info.h"
 #include "rewrite/patcher.h"
@@ -22,11 +23,15 @@ Status claim_scratch(cubin::ElfFile& file, const cubin::Function& kernel, const 
 }
 
 std::vector<InstructionProbes> plan_function(SitePlanner& planner, const FunctionCode& function,
-                                             uint32_t first_opcode_id) {
+                                             const DelayPlan& delays, uint32_t first_opcode_id) {
   std::vector<InstructionProbes> probes(function.instructions.size());
   for (uint32_t i = 0; i < probes.size(); ++i) {
     if (!sass::is_movable(function.instructions[i], function.bytes())) continue;
     probes[i] = planner.plan(function.instructions[i], first_opcode_id + i);
+    if (const auto found = delays.by_opcode_id.find(first_opcode_id + i);
+        found != delays.by_opcode_id.end()) {
+      probes[i].delay = found->second;
+    }
   }
   return probes;
 }
@@ -60,13 +65,19 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
 
   SitePlanner planner(plan, arch, info.sites, result.sites.probes);
   planner.study(code);
+  const DelayPlan delays = plan_delays(code, info, plan, scratch, arch);
+  result.sites.delays = delays.applied;
   uint32_t first_opcode_id = 0;
   for (const FunctionCode& function : code.functions) {
     const ProbeContext context{
-        scratch, control.in_bank,
-        function.function.is_kernel ? std::nullopt : std::optional(result.key), plan.selection.ctas,
-        plan.modes.has(trace::Mode::kRace) && arch.has_clusters()};
-    const auto probes = plan_function(planner, function, first_opcode_id);
+        scratch,
+        control.in_bank,
+        function.function.is_kernel ? std::nullopt : std::optional(result.key),
+        plan.selection.ctas,
+        plan.modes.has(trace::Mode::kRace) && arch.has_clusters(),
+        delays.visit_counters,
+        delays.spared_scoreboards};
+    const auto probes = plan_function(planner, function, delays, first_opcode_id);
     WL_ASSIGN(PatchedCode patched, patch_function(function, probes, context, arch));
     WL_TRY(cubin::replace_code(file, function.function, std::move(patched.code), patched.moves,
                                relocations));

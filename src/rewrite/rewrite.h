@@ -7,6 +7,7 @@
 #include "rewrite/site_table.h"
 #include "sass/disassembler.h"
 #include "support/bytes.h"
+#include "trace/delays.h"
 #include "trace/modes.h"
 
 namespace warplens::rewrite {
@@ -14,6 +15,7 @@ namespace warplens::rewrite {
 struct ProbePlan {
   trace::ModeSet modes;
   trace::Selection selection;
+  trace::DelaySettings delays = {};
 };
 
 struct Rewritten {

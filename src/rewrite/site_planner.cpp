@@ -40,12 +40,6 @@ bool is_in(const std::set<trace::Category>& categories, const sass::Instruction&
   return false;
 }
 
-/// A probe after a jump would miss the lanes that left, and the stash keeps no uniform predicate.
-bool can_probe_after(const sass::Instruction& instruction) {
-  if (instruction.opcode != nullptr && instruction.opcode->jumps) return false;
-  return !instruction.guard.uniform || !sass::overwrites_guard(instruction);
-}
-
 /// Where `value` is in `values`, after adding it if it is new.
 template <typename Value>
 Slot slot_of(std::vector<Value>& values, const Value& value) {
@@ -55,6 +49,11 @@ Slot slot_of(std::vector<Value>& values, const Value& value) {
 }
 
 }  // namespace
+
+bool can_probe_after(const sass::Instruction& instruction) {
+  if (instruction.opcode != nullptr && instruction.opcode->jumps) return false;
+  return !instruction.guard.uniform || !sass::overwrites_guard(instruction);
+}
 
 /// Gathers the records of one moment, so that they share a reservation and repeat no value.
 class SitePlanner::Probe {
@@ -266,6 +265,9 @@ void SitePlanner::study(const KernelCode& code) {
   functions.reserve(code.functions.size());
   for (const FunctionCode& function : code.functions) functions.emplace_back(function.instructions);
   orderings_ = sass::ordering_of(functions, arch_).instructions;
+  for (uint32_t id = 0; id < orderings_.size(); ++id) {
+    if (const auto branch = orderings_[id].recorded_at) spun_on_.emplace(*branch, id);
+  }
 }
 
 bool SitePlanner::follows(const sass::Ordering& ordering) const {
@@ -284,9 +286,8 @@ void SitePlanner::plan_race(const sass::Instruction& instruction, uint32_t opcod
   leaving.replace_guard(!instruction.guard);
   Probe repeating(*this, instruction, opcode_id, Ipoint::kBefore);
   repeating.make_occasional();
-  for (uint32_t id = opcode_id - std::min(opcode_id, sass::kLongestSpinLoop); id < opcode_id;
-       ++id) {
-    if (orderings_[id].recorded_at != opcode_id) continue;
+  for (auto [read, end] = spun_on_.equal_range(opcode_id); read != end; ++read) {
+    const uint32_t id = read->second;
     leaving.add_ordering(id, Ipoint::kAfter);
     if (orderings_[id].role == Role::kLoad) repeating.add_ordering(id, Ipoint::kBefore);
   }

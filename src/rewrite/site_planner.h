@@ -1,9 +1,11 @@
 // Decides what each mode records at an instruction, and builds the tables that describe it.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "rewrite/capture.h"
+#include "rewrite/delay.h"
 #include "rewrite/kernel_code.h"
 #include "rewrite/rewrite.h"
 #include "sass/ordering.h"
@@ -19,8 +21,11 @@ struct InstructionProbes {
   /// For the others it says now and then that they still wait.
   std::optional<Capture> before_repeating;
   std::optional<Capture> after_failure;
+  InstructionDelay delay = {};
 
-  bool empty() const { return !before && !after && !before_leaving && !after_success; }
+  bool empty() const {
+    return !before && !after && !before_leaving && !after_success && delay.empty();
+  }
 
   /// The capture that says what to stash. One that needs only the guard shares any stash.
   const Capture* stash() const {
@@ -55,7 +60,11 @@ class SitePlanner {
   std::vector<trace::Site>& sites_;
   std::vector<ProbeSite>& probes_;
   std::vector<sass::Ordering> orderings_;
+  std::multimap<uint32_t, uint32_t> spun_on_;  ///< By a spin loop's closing branch, its reads.
 };
+
+/// A probe after a jump would miss the lanes that left, and the stash keeps no uniform predicate.
+bool can_probe_after(const sass::Instruction& instruction);
 
 /// Register numbers as traces hold them.
 template <typename Register>

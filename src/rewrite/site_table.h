@@ -64,9 +64,12 @@ struct ProbeSite {
   std::vector<RecordRecipe> records;
 };
 
+struct AppliedDelays;
+
 struct SiteTable {
   std::shared_ptr<const trace::KernelInfo> kernel;
-  std::vector<ProbeSite> probes;  ///< Indexed by RecordHeader::site().
+  std::vector<ProbeSite> probes;                     ///< Indexed by RecordHeader::site().
+  std::shared_ptr<const AppliedDelays> delays = {};  ///< Null in a run without delays.
 };
 
 struct LaunchShape {

@@ -17,6 +17,12 @@ constexpr uint32_t kMostAutomaticThreads = 32;
 /// After a fault no mark comes, so a thread that waits for one asks the driver this often.
 constexpr auto kFaultCheckInterval = std::chrono::milliseconds(100);
 
+RingLayout layout_for(const trace::Settings& settings) {
+  if (settings.modes.empty()) return RingLayout::within(1);  // Delays send nothing.
+  return settings.channel_bytes != 0 ? RingLayout::within(settings.channel_bytes)
+                                     : RingLayout::holding(settings.channel_records);
+}
+
 }  // namespace
 
 Channel::Channel(const Driver& driver, CUcontext context, const RingLayout& layout)
@@ -28,12 +34,15 @@ Channel::Channel(const Driver& driver, CUcontext context, const RingLayout& layo
 
 Result<std::shared_ptr<Channel>> Channel::create(const Driver& driver, CUcontext context,
                                                  const trace::Settings& settings) {
-  const RingLayout layout = settings.channel_bytes != 0
-                                ? RingLayout::within(settings.channel_bytes)
-                                : RingLayout::holding(settings.channel_records);
-  auto channel = std::make_shared<Channel>(driver, context, layout);
+  auto channel = std::make_shared<Channel>(driver, context, layout_for(settings));
   const uint32_t automatic = std::min(usable_processors(), kMostAutomaticThreads);
-  WL_TRY(channel->allocate(settings.threads != 0 ? settings.threads : automatic));
+  const uint32_t threads = settings.threads != 0 ? settings.threads : automatic;
+  WL_TRY(channel->allocate(settings.modes.empty() ? 1 : threads));
+  if (settings.delays.enabled) {
+    const size_t bytes =
+        settings.delays.policy.is_random() ? rewrite::kVisitBytes : rewrite::kBallastBytes;
+    WL_ASSIGN(channel->delay_memory_, channel->on_device_.lease(bytes));
+  }
   return channel;
 }
 
@@ -63,7 +72,8 @@ ControlBlock Channel::idle_block() const {
           .rings = rewrite::DeviceAddress{rings_.device},
           .ring_mask = layout_.rings - 1,
           .ring_stride = layout_.stride(),
-          .ring_bytes = layout_.ring_bytes};
+          .ring_bytes = layout_.ring_bytes,
+          .delay_memory = rewrite::DeviceAddress{delay_memory_ ? delay_memory_->device : 0}};
 }
 
 Result<Channel::Begun> Channel::begin(CUstream stream, const Controls& controls,
@@ -102,6 +112,10 @@ Result<Channel::Begun> Channel::begin(CUstream stream, const Controls& controls,
     for (size_t axis = 0; axis < shape.grid.size(); ++axis)
       block.axes[axis] =
           rewrite::ClusterAxis::of(shape.grid[axis], std::max(shape.cluster[axis], 1U));
+    if (const uint32_t size = shape.cluster[0] * shape.cluster[1] * shape.cluster[2]; size > 1) {
+      block.cluster_size = size;
+      block.cluster_reciprocal = UINT32_MAX / size + 1;
+    }
   }
   Status sent =
       WL_CUDA(driver_, cuMemcpyHtoDAsync, controls.address(0), blocks, controls.bytes(), stream);

@@ -98,6 +98,7 @@ class Channel {
   CUstream own_stream_ = nullptr;
   GpuMemory rings_;
   MemoryPool::Lease states_;
+  MemoryPool::Lease delay_memory_;
   std::function<void()> on_launch_;
   std::unique_ptr<Drain> drain_;
 };

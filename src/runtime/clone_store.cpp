@@ -65,7 +65,6 @@ std::shared_ptr<const Preparation> CloneStore::prepare(const Kernel& kernel) {
 }
 
 void CloneStore::prepare_neighbours(const Kernel& kernel, const KernelCatalog& catalog) {
-  if (modes_.empty()) return;
   if (kernel.interest == Interest::kTrace) entry_for(kernel);  // Pairs the module if need be.
   const std::shared_ptr<const Image> image = modules_.find_paired(kernel.module);
   if (!image || !is_small(*image, rewriter_)) return;

@@ -6,7 +6,7 @@ namespace warplens::runtime {
 namespace {
 
 Interest interest_in(bool matches_filter, const trace::Settings& settings) {
-  if (matches_filter && !settings.modes.empty()) return Interest::kTrace;
+  if (matches_filter && settings.rewrites_kernels()) return Interest::kTrace;
   if (settings.kernel_events != trace::KernelEvents::kOff ||
       (matches_filter && settings.dump_cubin))
     return Interest::kChecksum;

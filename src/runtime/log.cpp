@@ -93,7 +93,7 @@ Log::Log(FileDescriptor main, FileDescriptor events, const trace::Settings& sett
       mirror_(mirror_descriptor(settings.mirror)),
       mirrors_all_(settings.mirror != trace::Mirror::kAuto),
       // With no mode, the launches are what the user came for.
-      mirrors_every_launch_(mirrors_all_ || settings.modes.empty()),
+      mirrors_every_launch_(mirrors_all_ || !settings.rewrites_kernels()),
       writer_(start_thread("warplens-log", [this] { write_in_background(); })) {}
 
 Log::~Log() { stop(); }

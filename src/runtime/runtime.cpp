@@ -40,10 +40,13 @@ class Inside {
 void note_settings(Log& log, const trace::Settings& settings) {
   log.note(fmt::format("version {}, process {}", WARPLENS_VERSION, ::getpid()));
   for (const std::string& line : trace::settings_echo(settings)) log.echo(line);
-  const auto modes = trace::mode_names(settings.modes);
+  auto modes = trace::mode_names(settings.modes);
+  if (settings.delays.enabled) modes.push_back(trace::kDelayModeName);
   if (!modes.empty())
     log.echo(fmt::format("Using instrumentation types: {}", fmt::join(modes, ",")));
   for (const std::string_view mode : modes) log.echo(fmt::format("  - Enabled: {}", mode));
+  if (settings.delays.enabled)
+    log.note(fmt::format("the seed of the delays is {}", settings.delays.policy.seed));
   if (settings.histogram) log.echo("  - Enabled: proton_instr_histogram");
   if (settings.hangs.deadlock_detection) log.echo("  - Enabled: deadlock_detection");
 

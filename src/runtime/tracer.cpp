@@ -38,6 +38,7 @@ Tracer::Tracer(Environment environment, std::unique_ptr<OutputFolder> folder,
       catalog_(driver(), settings(), modules_),
       clones_(driver(), *environment_.rewriter, modules_, settings().modes,
               std::bind_front(&Tracer::wait_before_loading, this)),
+      delays_(settings(), *log_),
       chooser_(settings().launches),
       on_first_channel_(std::move(on_first_channel)) {
   if (settings().hangs.deadlock_detection) {
@@ -55,7 +56,7 @@ Tracer::~Tracer() {
 }
 
 bool Tracer::needs_cubins() const {
-  return !settings().modes.empty() || settings().kernel_events != trace::KernelEvents::kOff ||
+  return settings().rewrites_kernels() || settings().kernel_events != trace::KernelEvents::kOff ||
          settings().dump_cubin;
 }
 
@@ -64,7 +65,9 @@ Result<const Kernel*> Tracer::identify(CUcontext context, CUfunction handle) {
   const RelaxedCapture relaxed(driver());
   const CurrentContext current(driver(), context);
   WL_ASSIGN(const Kernel* kernel, catalog_.resolve(context, handle));
-  contain_exceptions([&] { clones_.prepare_neighbours(*kernel, catalog_); });
+  if (settings().rewrites_kernels()) {
+    contain_exceptions([&] { clones_.prepare_neighbours(*kernel, catalog_); });
+  }
   return kernel;
 }
 
@@ -197,6 +200,7 @@ std::shared_ptr<LaunchTrace> Tracer::start(const LaunchPlan& plan, LaunchCall& c
   }
 
   const auto& sites = plan.preparation->sites;
+  if (plan.has_probes()) delays_.before_launch(*sites, plan.info);
   trace::LaunchInfo info = plan.info;
   info.grid_launch_id = id;
   info.cpu_callstack = stack_of(call).frames;
@@ -305,6 +309,7 @@ void Tracer::shut_down() {
   const auto channels = channels_;
   lock.unlock();
   if (const auto reason = chooser_.why_none()) log_->warn_once("no launch was chosen: " + *reason);
+  delays_.at_exit();
   log_->stop();
   for (const auto& [context, channel] : channels) {
     channel->close_at_exit(environment_.exit_patience);

@@ -10,6 +10,7 @@
 
 #include "runtime/channel.h"
 #include "runtime/clone_store.h"
+#include "runtime/delay_records.h"
 #include "runtime/launch_chooser.h"
 #include "runtime/output_folder.h"
 #include "runtime/watchdog.h"
@@ -131,6 +132,7 @@ class Tracer {
   ModuleRegistry modules_;
   KernelCatalog catalog_;
   CloneStore clones_;
+  DelayRecords delays_;
 
   LaunchChooser chooser_;
   std::array<std::atomic<bool>, 2> counted_unprobed_{};  ///< Skipped, and chosen.

@@ -118,6 +118,16 @@ Op Encoder::move(Reg to, UniformReg from) {
   return alu(0x8000f00, 0xc02).writes(to).set(kSourceB, number(from));
 }
 
+Op Encoder::move(UniformReg to, Reg from) const {
+  Op op = logic(0xe0000, 0x2ca).set(kDestination, number(to)).reads(kSourceA, from);
+  // Only per-lane registers are followed, so `from` stands in for the result.
+  op.late = arch_.late_uniform_moves();
+  if (op.late) op.writes = op.reads;
+  return op;
+}
+
+Op Encoder::read_nanoseconds(Reg to) { return logic(0x5200, 0x805).writes(to); }
+
 Op Encoder::read(Reg to, SpecialReg from) {
   return late(0, 0x919).writes(to).set(kSpecial, static_cast<uint8_t>(from));
 }
@@ -163,6 +173,18 @@ Op Encoder::bit_and(Reg to, Reg a, Reg b) {
 
 Op Encoder::bit_and(Reg to, Reg a, uint32_t mask) {
   return alu(0x78ec0ff, 0x812).writes(to).reads(kSourceA, a).set(kImmediate, mask);
+}
+
+Op Encoder::bit_xor(Reg to, Reg a, Reg b) {
+  return alu(0x78e3cff, 0x212).writes(to).reads(kSourceA, a).reads(kSourceB, b);
+}
+
+Op Encoder::shift_right(Reg to, Reg a, Reg bits) {
+  return alu(0x11600, 0x219)
+      .writes(to)
+      .reads(kSourceA, kRZ)
+      .reads(kSourceB, bits)
+      .reads(kSourceC, a);
 }
 
 Op Encoder::shift_right(Reg to, Reg a, uint32_t bits) {
@@ -281,6 +303,18 @@ Op Encoder::fetch_add(Reg to_pair, GlobalRef at, Reg value_pair) const {
       .reads(kSourceB, value_pair, Width::k64)
       .set(kSourceC, arch_.uniform_zero())
       .set({arch_.atomic_wide_address_bit(), 1}, 1);
+}
+
+Op Encoder::bulk_prefetch(UniformReg address_pair, UniformReg size) {
+  return logic(0x8000000, 0x3bc).set(kSourceA, number(address_pair)).set(kSourceC, number(size));
+}
+
+Op Encoder::warpgroup_arrive() { return logic(0, 0x9c5); }
+
+Op Encoder::warpgroup_wait(unsigned pending_groups) {
+  constexpr Field kWaits{47, 1};
+  constexpr Field kPending{72, 3};
+  return logic(0x10000, 0x9c5).set(kWaits, 1).set(kPending, pending_groups);
 }
 
 Op Encoder::system_fence() { return Form(0xb000, 0x992, 6); }

@@ -29,6 +29,7 @@ enum class Coherence : uint8_t {
 
 enum class SpecialReg : uint8_t {
   kLaneId = 0x00,
+  kWarpSlot = 0x03,  ///< From bit 8.
   kThreadX = 0x21,
   kThreadY = 0x22,
   kThreadZ = 0x23,
@@ -36,7 +37,9 @@ enum class SpecialReg : uint8_t {
   kCtaY = 0x26,
   kCtaZ = 0x27,
   kSharedWindowHigh = 0x2f,
+  kSm = 0x43,
   kClock = 0x50,
+  kClusterRank = 0x88,
 };
 
 /// Signed comparisons.
@@ -56,7 +59,9 @@ class Encoder {
   static Op move(Reg to, Reg from);
   static Op move(Reg to, uint32_t value);
   static Op move(Reg to, UniformReg from);
+  Op move(UniformReg to, Reg from) const;  ///< Needs a pause before `to` is used.
   static Op read(Reg to, SpecialReg from);
+  static Op read_nanoseconds(Reg to);  ///< The low word of the global timer.
 
   static Op add(Reg to, Reg a, int32_t value, Reg b = kRZ);       ///< a + value + b
   static Op subtract(Reg to, Reg a, int32_t value, Reg b);        ///< a + value - b
@@ -65,7 +70,9 @@ class Encoder {
   static Op index(Reg to_pair, Reg a, int32_t b, Reg base_pair);  ///< Signed a * b + base
   static Op bit_and(Reg to, Reg a, Reg b);
   static Op bit_and(Reg to, Reg a, uint32_t mask);
+  static Op bit_xor(Reg to, Reg a, Reg b);
   static Op shift_right(Reg to, Reg a, uint32_t bits);
+  static Op shift_right(Reg to, Reg a, Reg bits);
   static Op highest_bit(Reg to, Reg a);
 
   static Op compare(Predicate to, Reg a, Compare comparison, Reg b);
@@ -88,6 +95,11 @@ class Encoder {
   static Op load(Reg to, Width width, GlobalRef from, UniformReg base, Coherence coherence);
   Op store(GlobalRef to, Reg from, Width width, Coherence coherence) const;
   Op fetch_add(Reg to_pair, GlobalRef at, Reg value_pair) const;
+
+  /// Has the TMA unit fetch `size` times 16 bytes into the L2 cache.
+  static Op bulk_prefetch(UniformReg address_pair, UniformReg size);
+  static Op warpgroup_arrive();
+  static Op warpgroup_wait(unsigned pending_groups);
 
   /// A release at system scope is these in order, the last only where Arch::has_clusters().
   static Op system_fence();

@@ -53,6 +53,9 @@ TEST_P(EncoderOn, Arithmetic) {
       {Encoder::bit_and(kR4, kR6, kR9), "LOP3.LUT R4, R6, R9, RZ, 0xc0, !PT"},
       {Encoder::bit_and(kR4, kR6, 0xfffffff0U), "LOP3.LUT R4, R6, 0xfffffff0, RZ, 0xc0, !PT"},
       {Encoder::shift_right(kR4, kR9, 5), "SHF.R.U32.HI R4, RZ, 0x5, R9"},
+      {Encoder::shift_right(kR4, kR9, kR6), "SHF.R.U32.HI R4, RZ, R6, R9"},
+      {Encoder::bit_xor(kR4, kR6, kR9), "LOP3.LUT R4, R6, R9, RZ, 0x3c, !PT"},
+      {encoder.move(UniformReg{60}, kR9), "R2UR UR60, R9"},
       {Encoder::highest_bit(kR4, kR9), "FLO.U32 R4, R9"},
   });
 }
@@ -72,6 +75,9 @@ TEST_P(EncoderOn, PredicatesAndLanes) {
       {Encoder::any(kP6, kP2), "VOTE.ANY P6, P2"},
       {Encoder::shuffle(kR4, kR6, kR9), "SHFL.IDX PT, R4, R6, R9, 0x1f"},
       {Encoder::read(kR9, SpecialReg::kLaneId), "S2R R9, SR_LANEID"},
+      {Encoder::read(kR9, SpecialReg::kSm), "S2R R9, SR_VIRTUALSMID"},
+      {Encoder::read(kR9, SpecialReg::kWarpSlot), "S2R R9, SR_VIRTID"},
+      {Encoder::read_nanoseconds(kR9), "CS2R.32 R9, SR_GLOBALTIMERLO"},
       {Encoder::read(kR9, SpecialReg::kThreadX), "S2R R9, SR_TID.X"},
       {Encoder::read(kR9, SpecialReg::kThreadY), "S2R R9, SR_TID.Y"},
       {Encoder::read(kR9, SpecialReg::kThreadZ), "S2R R9, SR_TID.Z"},

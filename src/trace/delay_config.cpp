@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -23,7 +24,7 @@ constexpr Word<DelayMode> kModes[] = {{"random", DelayMode::kRandom},
                                       {"cluster", DelayMode::kCluster},
                                       {"cluster_fixed", DelayMode::kClusterFixed}};
 constexpr Word<DelayMethod> kMethods[] = {{"stall", DelayMethod::kStall},
-                                          {"queue", DelayMethod::kQueue}};
+                                          {"slow", DelayMethod::kSlow}};
 
 /// The keys of one JSON object, read by type. The first fault is kept for `finish`.
 class Fields {
@@ -59,6 +60,25 @@ class Fields {
     return value ? value->get<std::string>() : "";
   }
 
+  bool flag(const char* key, bool required = false) {
+    const json* value = find(key, json::value_t::boolean, "true or false", required);
+    return value != nullptr && value->get<bool>();
+  }
+
+  std::optional<std::array<uint32_t, 3>> triple(const char* key) {
+    const char* expected = "a list of three whole numbers";
+    const json* value = find(key, json::value_t::array, expected, false);
+    if (value == nullptr) return std::nullopt;
+    const auto fits = [](const json& item) {
+      return item.is_number_unsigned() && item.get<uint64_t>() <= UINT32_MAX;
+    };
+    if (value->size() == 3 && std::all_of(value->begin(), value->end(), fits)) {
+      return value->get<std::array<uint32_t, 3>>();
+    }
+    refuse(key, expected);
+    return std::nullopt;
+  }
+
   const json* object(const char* key, bool required = false) {
     return find(key, json::value_t::object, "an object", required);
   }
@@ -92,15 +112,17 @@ class Fields {
 Result<DelayPolicy> policy_of(const json& object, UnknownKeys unknown) {
   Fields fields(object, "warplens", unknown);
   if (const auto version = fields.number("version", true); version && *version > kVersion) {
-    return Error{fmt::format("it has version {}, and this warplens reads up to {}", *version, kVersion),
-                 "upgrade warplens"};
+    return Error{
+        fmt::format("it has version {}, and this warplens reads up to {}", *version, kVersion),
+        "upgrade warplens"};
   }
   const std::string mode = fields.text("mode", true);
   // A string, since many JSON tools round numbers past 2^53.
   const std::string seed = fields.text("seed", true);
   DelayPolicy policy{.min_ns = fields.number("min_ns").value_or(0),
                      .warp_mask = fields.number("warp_mask").value_or(0),
-                     .cluster_rank = fields.number("cluster_rank")};
+                     .cluster_rank = fields.number("cluster_rank"),
+                     .after = fields.flag("after")};
   WL_TRY(fields.finish());
   WL_ASSIGN(policy.mode, parse_delay_mode(mode));
   WL_ASSIGN(policy.seed, parse_number(seed, 0, UINT64_MAX));
@@ -109,13 +131,12 @@ Result<DelayPolicy> policy_of(const json& object, UnknownKeys unknown) {
 
 Result<DelayPoint> point_of(const json& object, const std::string& path, UnknownKeys unknown) {
   Fields fields(object, path, unknown);
-  const json* on = fields.find("on", json::value_t::boolean, "true or false", true);
   fields.number("pc");
   DelayPoint point{.sass = fields.text("sass"),
-                   .on = on != nullptr && on->get<bool>(),
+                   .on = fields.flag("on", true),
                    .delay_ns = fields.number("delay", true).value_or(0),
                    .cluster_seed = fields.number("cluster_seed"),
-                   .target = {fields.number("warp_mask").value_or(0), fields.number("cta"),
+                   .target = {fields.number("warp_mask").value_or(0), fields.triple("cta"),
                               fields.number("cluster_rank")},
                    .function = fields.text("function"),
                    .function_pc = fields.number("function_pc").value_or(0)};
@@ -153,7 +174,8 @@ Result<KernelDelays> kernel_of(const json& object, const std::string& path, Unkn
 }
 
 Result<json> parse_json(std::string_view text) {
-  if (json_depth_exceeds(text, kMaxDepth)) return Error{fmt::format("it nests over {} deep", kMaxDepth)};
+  if (json_depth_exceeds(text, kMaxDepth))
+    return Error{fmt::format("it nests over {} deep", kMaxDepth)};
   try {
     return json::parse(text);
   } catch (const json::exception& error) {
@@ -165,7 +187,7 @@ Result<json> parse_json(std::string_view text) {
 json point_json(uint32_t pc, const DelayPoint& point) {
   json object{{"pc", pc}, {"sass", point.sass}, {"on", point.on}, {"delay", point.delay_ns}};
   if (point.cluster_seed) object["cluster_seed"] = *point.cluster_seed;
-  if (point.method == DelayMethod::kQueue) object["method"] = "queue";
+  if (point.method == DelayMethod::kSlow) object["method"] = "slow";
   if (point.target.warp_mask != 0) object["warp_mask"] = point.target.warp_mask;
   if (point.target.cta) object["cta"] = *point.target.cta;
   if (point.target.cluster_rank) object["cluster_rank"] = *point.target.cluster_rank;
@@ -186,10 +208,26 @@ json policy_json(const DelayPolicy& policy) {
               {"min_ns", policy.min_ns},
               {"warp_mask", policy.warp_mask}};
   if (policy.cluster_rank) object["cluster_rank"] = *policy.cluster_rank;
+  if (policy.after) object["after"] = true;
   return object;
 }
 
+std::string indented(const json& value) {
+  return value.dump(2, ' ', false, json::error_handler_t::replace);
+}
+
 }  // namespace
+
+bool KernelDelays::any_is_on() const {
+  return std::ranges::any_of(points, [](const auto& item) { return item.second.on; });
+}
+
+bool DelaySettings::may_delay(std::string_view mangled) const {
+  if (!replay) return enabled;
+  return std::ranges::any_of(replay->kernels, [&](const auto& item) {
+    return item.second.name == mangled && item.second.any_is_on();
+  });
+}
 
 Result<DelayMode> parse_delay_mode(std::string_view name) {
   return parse_word("delay mode", name, kModes);
@@ -213,7 +251,8 @@ Result<DelayConfig> parse_delay_config(std::string_view text, UnknownKeys unknow
                  "upgrade warplens"};
   }
   for (const auto& [key, value] : kernels->items()) {
-    WL_ASSIGN(config.kernels[key], kernel_of(value, fields.path_of("kernels") + '.' + key, unknown));
+    WL_ASSIGN(config.kernels[key],
+              kernel_of(value, fields.path_of("kernels") + '.' + key, unknown));
   }
   return config;
 }
@@ -223,22 +262,38 @@ Result<DelayConfig> read_delay_config(const std::filesystem::path& path, Unknown
   auto config = parse_delay_config(text_of(bytes), unknown);
   if (config.ok()) return config;
   const Error& error = config.error();
-  return Error{fmt::format("{} is no delay config: {}", path.native(), error.what),
-               error.hint.empty() ? "correct it, or record one with --delay-dump-path" : error.hint};
+  return Error{
+      fmt::format("{} is no delay config: {}", path.native(), error.what),
+      error.hint.empty() ? "correct it, or record one with --delay-dump-path" : error.hint};
 }
 
-std::string delay_config_text(const DelayConfig& config) {
-  json root{{"version", "1.0"}, {"delay_ns", config.delay_ns}, {"kernels", json::object()}};
-  if (config.policy) root["warplens"] = policy_json(*config.policy);
-  for (const auto& [key, kernel] : config.kernels) {
-    json& object = root["kernels"][key];
-    object = {{"kernel_name", kernel.name}, {"timestamp", kernel.timestamp}};
-    if (!kernel.checksum.empty()) object["kernel_checksum"] = kernel.checksum;
-    json& points = object["instrumentation_points"] = json::object();
-    for (const auto& [pc, point] : kernel.points) points[std::to_string(pc)] = point_json(pc, point);
-  }
-  return root.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
+DelayConfigText::DelayConfigText(const DelayConfig& start) {
+  json root{{"version", "1.0"}, {"delay_ns", start.delay_ns}, {"kernels", json::object()}};
+  if (start.policy) root["warplens"] = policy_json(*start.policy);
+  frame_ = indented(root) + '\n';
+  for (const auto& [key, kernel] : start.kernels) add(key, kernel);
 }
+
+void DelayConfigText::add(const std::string& key, const KernelDelays& kernel) {
+  json object{{"kernel_name", kernel.name}, {"timestamp", kernel.timestamp}};
+  if (!kernel.checksum.empty()) object["kernel_checksum"] = kernel.checksum;
+  json& points = object["instrumentation_points"] = json::object();
+  for (const auto& [pc, point] : kernel.points) points[std::to_string(pc)] = point_json(pc, point);
+  std::string& text = kernels_[key] = fmt::format("    {}: ", json_string(key));
+  for (const char c : indented(object))
+    text += c == '\n' ? std::string_view("\n    ") : std::string_view(&c, 1);
+}
+
+std::string DelayConfigText::text() const {
+  if (kernels_.empty()) return frame_;
+  const size_t hole = frame_.find("{}") + 1;
+  std::string all = frame_.substr(0, hole);
+  for (const auto& [key, kernel] : kernels_)
+    all.append(all.size() == hole ? "\n" : ",\n").append(kernel);
+  return all.append("\n  ").append(frame_, hole);
+}
+
+std::string delay_config_text(const DelayConfig& config) { return DelayConfigText(config).text(); }
 
 Status write_delay_config(const std::filesystem::path& path, const DelayConfig& config) {
   return write_output_file(path, bytes_of(delay_config_text(config)));

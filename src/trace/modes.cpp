@@ -2,6 +2,7 @@
 
 #include "support/suggest.h"
 #include "support/text.h"
+#include "trace/delays.h"
 
 namespace warplens::trace {
 namespace {
@@ -35,8 +36,10 @@ Result<ModeSet> parse_modes(std::string_view list) {
     if (const auto mode = find_mode(name)) {
       modes.add(*mode);
     } else if (!name.empty()) {
-      if (name != "random_delay") return unknown_word("mode", name, kNames);
-      return Error{"CUTracer's mode 'random_delay' is not supported yet"};
+      if (name == kDelayModeName) continue;
+      std::vector<std::string_view> names(kNames.begin(), kNames.end());
+      names.push_back(kDelayModeName);
+      return unknown_word("mode", name, names);
     }
   }
   return modes;

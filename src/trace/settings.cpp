@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "trace/settings_delays.h"
 #include "trace/settings_values.h"
 
 namespace warplens::trace {
@@ -23,18 +24,6 @@ Status check_combination(const Settings& settings) {
                              selection.first_instruction, selection.end_instruction),
                  "make --instr-end (INSTR_END) larger than --instr-begin (INSTR_BEGIN)"};
   }
-  const DelaySettings& delays = settings.delays;
-  if (delays.min_ns > delays.max_ns) {
-    return Error{fmt::format("the shortest delay, {} ns, is above the longest, {} ns",
-                             delays.min_ns, delays.max_ns),
-                 "raise --delay-ns (CUTRACER_DELAY_NS)"};
-  }
-  const bool by_cluster =
-      delays.mode == DelayMode::kCluster || delays.mode == DelayMode::kClusterFixed;
-  if (by_cluster && (delays.warp_mask != 0 || delays.warpgroup)) {
-    return Error{"delays cannot be aimed at both warps and a cluster's CTAs",
-                 "use --delay-mode random or fixed"};
-  }
   return {};
 }
 
@@ -44,7 +33,6 @@ void warn_of_combination(Settings& settings) {
   };
   const ModeSet modes = settings.modes;
   const Selection& selection = settings.selection;
-  const DelaySettings& delays = settings.delays;
   warn_if(modes.has(Mode::kMemAddrTrace) && modes.has(Mode::kMemValueTrace),
           "mem_value_trace already holds the addresses that mem_addr_trace records");
   warn_if(selection.ipoint(Mode::kMemValueTrace) == Ipoint::kBefore,
@@ -53,17 +41,13 @@ void warn_of_combination(Settings& settings) {
           "instruction categories leave out the clock reads, so there will be no histogram");
   warn_if(selection.shared_memory_only && !modes.has(Mode::kRace),
           "--memory narrows only the mode race");
-  warn_if(modes.empty() && !settings.launches.is_every_launch(),
+  warn_if(!settings.rewrites_kernels() && !settings.launches.is_every_launch(),
           "launches are chosen, but with no --instrument none is traced");
-  warn_if(modes.empty() && settings.hangs.has_timeout(),
+  warn_if(!settings.rewrites_kernels() && settings.hangs.has_timeout(),
           "the timeouts watch only traced kernels, and with no --instrument there are none");
   warn_if(settings.hangs.deadlock_detection && !settings.follows_waits(),
           "with --ctas or an instruction window, deadlock_detection lists the warps but cannot "
           "prove a hang; only a timeout ends the program");
-  warn_if(delays.max_ns != 0 || delays.mode != DelayMode::kRandom || !delays.patterns.empty() ||
-              delays.enable_probability != DelaySettings().enable_probability ||
-              delays.warp_mask != 0 || delays.warpgroup || delays.cluster_cta,
-          "delays are not supported yet, so the delay settings have no effect");
 }
 
 }  // namespace
@@ -98,6 +82,7 @@ Result<Settings> settings_from_environment(const std::set<std::string>& set_by_f
     }
   }
   WL_TRY(check_combination(settings));
+  WL_TRY(settle_delays(settings));
   warn_of_combination(settings);
   return settings;
 }
@@ -110,6 +95,7 @@ bool selects(std::span<const std::string> filters, std::string_view mangled,
 }
 
 bool Settings::selects_kernel(const std::string& mangled, const std::string& demangled) const {
+  if (modes.empty() && delays.enabled && !delays.may_delay(mangled)) return false;
   const auto matches = [this](const std::string& name) {
     const Result<bool> found = regex_finds(kernel_regex, name);
     return found.ok() && *found;

@@ -38,18 +38,6 @@ struct LaunchChoice {
   }
 };
 
-/// Checked, but nothing acts on them.
-struct DelaySettings {
-  uint32_t max_ns = 0;
-  uint32_t min_ns = 0;
-  DelayMode mode = DelayMode::kRandom;
-  double enable_probability = 0.5;
-  std::vector<std::string> patterns;
-  uint32_t warp_mask = 0;
-  std::optional<uint32_t> warpgroup;
-  std::optional<uint32_t> cluster_cta;
-};
-
 struct HangSettings {
   bool deadlock_detection = false;
   bool under_check = true;
@@ -73,13 +61,17 @@ struct Settings {
   uint32_t channel_records = 0;
 
   Selection selection;
-  std::vector<Mode> mode_order;  ///< As the user listed them, then those that analyses add.
+  /// As the user listed them, then those that analyses add. Nothing stands for random_delay.
+  std::vector<std::optional<Mode>> mode_order;
   std::string kernel_regex;
   LaunchChoice launches;
   bool histogram = false;
   StackMode cpu_callstack = StackMode::kOff;
   Mirror mirror = Mirror::kOff;
   DelaySettings delays;
+  std::filesystem::path delay_dump_path;
+  std::filesystem::path delay_load_path;
+  std::filesystem::path delay_receipt_path;
   HangSettings hangs;
 
   std::filesystem::path results_dir;  ///< Set when launches are to be checked.
@@ -89,7 +81,10 @@ struct Settings {
   std::map<std::string, std::string> given;  ///< The values that were set, by our variable.
   std::vector<std::string> warnings;
 
-  bool writes_traces() const { return results_dir.empty() || !saved_traces_dir.empty(); }
+  bool rewrites_kernels() const { return !modes.empty() || delays.enabled; }
+  bool writes_traces() const {
+    return !modes.empty() && (results_dir.empty() || !saved_traces_dir.empty());
+  }
 
   /// Whether deadlock_detection follows the waits. What a narrowed trace leaves out would look like
   /// arrivals that never came.
@@ -120,7 +115,7 @@ struct SettingSpec {
   const char* default_text;   ///< For people.
   const char* help;
   Status (*apply)(std::string_view value, Settings& settings);
-  std::filesystem::path Settings::*folder = nullptr;  ///< Set for a setting that names a folder.
+  std::filesystem::path Settings::*folder = nullptr;  ///< Set for a setting that names a path.
   const char* old_variable = nullptr;                 ///< Read when both others are unset.
   const char* starts_group = nullptr;  ///< The heading of this setting and those that follow.
   UnderCheck under_check = UnderCheck::kNever;

@@ -40,19 +40,17 @@ constexpr Word<Mirror> kMirrors[] = {{"auto", Mirror::kAuto},
                                      {"stdout", Mirror::kStdout},
                                      {"stderr", Mirror::kStderr},
                                      {"off", Mirror::kOff, "0"}};
-constexpr Word<DelayMode> kDelayModes[] = {{"random", DelayMode::kRandom},
-                                           {"fixed", DelayMode::kFixed},
-                                           {"cluster", DelayMode::kCluster},
-                                           {"cluster_fixed", DelayMode::kClusterFixed}};
 constexpr Word<bool> kOnlyShared[] = {{"shared", true}, {"all", false}};
 constexpr Word<Compat> kReleases[] = {{"0.3.0", Compat::kRelease030},
                                       {"current", Compat::kCurrent}};
 
-/// An error and not a warning: a race test that ran without its delays would seem to pass.
-Error no_delays() { return {"delays are not supported yet", "run without them"}; }
+void add_delays(Settings& settings) {
+  if (!std::exchange(settings.delays.enabled, true)) settings.mode_order.emplace_back();
+  settings.dump_cubin = true;
+}
 
 void add_mode(Mode mode, Settings& settings) {
-  if (!settings.modes.has(mode)) settings.mode_order.push_back(mode);
+  if (!settings.modes.has(mode)) settings.mode_order.emplace_back(mode);
   settings.modes.add(mode);
   settings.dump_cubin = true;
 }
@@ -61,6 +59,7 @@ Status set_modes(std::string_view value, Settings& settings) {
   WL_TRY(parse_modes(value));
   for (const std::string_view name : list_items(value)) {
     if (const auto mode = find_mode(name)) add_mode(*mode, settings);
+    if (name == kDelayModeName) add_delays(settings);
   }
   return {};
 }
@@ -68,8 +67,9 @@ Status set_modes(std::string_view value, Settings& settings) {
 Status set_analyses(std::string_view value, Settings& settings) {
   for (const std::string_view name : list_items(value)) {
     WL_ASSIGN(const Analysis analysis, parse_word("analysis", name, kAnalyses));
-    if (analysis == Analysis::kDelays) return no_delays();
-    if (analysis == Analysis::kHistogram) {
+    if (analysis == Analysis::kDelays) {
+      add_delays(settings);
+    } else if (analysis == Analysis::kHistogram) {
       settings.histogram = true;
       add_mode(Mode::kOpcodeOnly, settings);
     } else {
@@ -80,9 +80,17 @@ Status set_analyses(std::string_view value, Settings& settings) {
   return {};
 }
 
+void set_ipoint(std::optional<Mode> mode, Ipoint ipoint, Settings& settings) {
+  if (mode) {
+    settings.selection.ipoints[*mode] = ipoint;
+  } else {
+    settings.delays.policy.after = ipoint == Ipoint::kAfter;
+  }
+}
+
 Status set_uniform_ipoint(std::string_view value, Settings& settings) {
   WL_ASSIGN(const Ipoint ipoint, parse_ipoint(value));
-  for (const Mode mode : settings.mode_order) settings.selection.ipoints[mode] = ipoint;
+  for (const auto mode : settings.mode_order) set_ipoint(mode, ipoint, settings);
   return {};
 }
 
@@ -94,12 +102,14 @@ Status set_ipoints(std::string_view value, Settings& settings) {
   if (items.size() != settings.mode_order.size()) {
     std::vector<std::string_view> names;
     names.reserve(settings.mode_order.size());
-    for (const Mode mode : settings.mode_order) names.push_back(mode_name(mode));
+    for (const auto mode : settings.mode_order)
+      names.push_back(mode ? mode_name(*mode) : kDelayModeName);
     return Error{fmt::format("'{}' does not give one point for each mode", value),
                  fmt::format("the modes, in order, are [{}]", fmt::join(names, ","))};
   }
   for (size_t i = 0; i < items.size(); ++i) {
-    WL_ASSIGN(settings.selection.ipoints[settings.mode_order[i]], parse_ipoint(items[i]));
+    WL_ASSIGN(const Ipoint ipoint, parse_ipoint(items[i]));
+    set_ipoint(settings.mode_order[i], ipoint, settings);
   }
   return {};
 }
@@ -131,6 +141,15 @@ Status set_index_or_off(std::string_view value, uint64_t high, std::optional<uin
 Status set_delay_patterns(std::string_view value, Settings& settings) {
   const auto patterns = list_items(value);
   settings.delays.patterns.assign(patterns.begin(), patterns.end());
+  return {};
+}
+
+Status set_warpgroups(std::string_view value, Settings& settings) {
+  if (value == "-1") return {};
+  for (const std::string_view item : list_items(value)) {
+    WL_ASSIGN(const uint64_t warpgroup, parse_number(item, 0, 7));
+    settings.delays.warpgroup_mask |= 0xfU << (4 * warpgroup);
+  }
   return {};
 }
 
@@ -166,12 +185,13 @@ constexpr SettingSpec group(const char* heading, SettingSpec first) {
 constexpr SettingSpec kSpecs[] = {
     group("What to record",
           {"-i,--instrument", "MODES", "WARPLENS_INSTRUMENT", "CUTRACER_INSTRUMENT", "none",
-           "Comma list of opcode_only, reg_trace, mem_addr_trace, mem_value_trace, tma_trace and "
-           "race; with none, launches are only logged",
+           "Comma list of opcode_only, reg_trace, mem_addr_trace, mem_value_trace, tma_trace, "
+           "race and random_delay; with none, launches are only logged",
            set_modes}),
     {"-a,--analysis", "LIST", "WARPLENS_ANALYSIS", "CUTRACER_ANALYSIS", "none",
      "proton_instr_histogram adds opcode_only, and counts the instructions between clock reads; "
-     "deadlock_detection adds reg_trace, and explains and ends a hang",
+     "deadlock_detection adds reg_trace, and explains and ends a hang; "
+     "random_delay adds that mode",
      set_analyses},
     {"--instr-begin", "N", "WARPLENS_INSTR_BEGIN", "INSTR_BEGIN", "0",
      "Index of the first instruction to record",
@@ -276,33 +296,39 @@ constexpr SettingSpec kSpecs[] = {
          WL_NUMBER(channel_records, 0, 1 << 23)}),
 
     group("Delays", {"--delay-ns", "N", "WARPLENS_DELAY_NS", "CUTRACER_DELAY_NS", "0",
-                     "Not supported yet: the fixed or longest delay",
-                     WL_NUMBER(delays.max_ns, 0, UINT32_MAX)}),
+                     "The fixed or longest delay", WL_NUMBER(delays.max_ns, 0, UINT32_MAX)}),
     {"--delay-min-ns", "N", "WARPLENS_DELAY_MIN_NS", "CUTRACER_DELAY_MIN_NS", "0",
-     "Not supported yet: the shortest delay", WL_NUMBER(delays.min_ns, 0, UINT32_MAX)},
+     "The shortest random delay", WL_NUMBER(delays.policy.min_ns, 0, UINT32_MAX)},
     {"--delay-mode", "MODE", "WARPLENS_DELAY_MODE", "CUTRACER_DELAY_MODE", "random",
-     "Not supported yet: random, fixed, cluster or cluster_fixed",
-     WL_PARSED(delays.mode, parse_word("delay mode", value, kDelayModes))},
+     "random or fixed; cluster and cluster_fixed delay one CTA of each cluster",
+     WL_PARSED(delays.policy.mode, parse_delay_mode(value))},
+    {"--seed,--delay-seed", "N", "WARPLENS_DELAY_SEED", nullptr, "a new one",
+     "Decides which instructions are delayed, and for how long",
+     WL_NUMBER(delays.policy.seed, 0, UINT64_MAX)},
     {"--delay-enable-prob", "P", "WARPLENS_DELAY_ENABLE_PROB", "CUTRACER_DELAY_ENABLE_PROB", "0.5",
-     "Not supported yet: the chance that an instruction gets a delay",
+     "The chance that an instruction gets a delay",
      WL_PARSED(delays.enable_probability, parse_probability(value))},
-    {"--delay-patterns", "LIST", "WARPLENS_DELAY_PATTERNS", "CUTRACER_DELAY_PATTERNS", "none",
-     "Not supported yet: substrings of the instructions to delay", set_delay_patterns},
+    {"--delay-patterns", "LIST", "WARPLENS_DELAY_PATTERNS", "CUTRACER_DELAY_PATTERNS",
+     "memory, MMA and synchronisation", "Substrings of the instructions to delay; * for all",
+     set_delay_patterns},
     {"--delay-warp-mask", "MASK", "WARPLENS_DELAY_WARP_MASK", "CUTRACER_DELAY_WARP_MASK", "0",
-     "Not supported yet: the warps of each CTA to delay",
-     WL_PARSED(delays.warp_mask, parse_mask(value))},
-    {"--delay-warpgroup-id,--delay-warpgroup-ids", "N", "WARPLENS_DELAY_WARPGROUP_ID",
-     "CUTRACER_DELAY_WARPGROUP_ID", "-1", "Not supported yet: the warpgroup to delay, 0 to 7",
-     WL_SETTER(WL_TRY(set_index_or_off(value, 7, settings.delays.warpgroup)))},
+     "The warps of each CTA to delay, in hex, octal or decimal; 0 for all",
+     WL_PARSED(delays.policy.warp_mask, parse_mask(value))},
+    {"--delay-warpgroup-id,--delay-warpgroup-ids", "LIST", "WARPLENS_DELAY_WARPGROUP_ID",
+     "CUTRACER_DELAY_WARPGROUP_ID", "-1",
+     "Comma list of the warpgroups to delay, 0 to 7; -1 for all", set_warpgroups},
     {"--delay-cluster-cta-id", "N", "WARPLENS_CLUSTER_CTA_ID", "CUTRACER_CLUSTER_CTA_ID", "-1",
-     "Not supported yet: the rank in each cluster to delay",
-     WL_SETTER(WL_TRY(set_index_or_off(value, INT32_MAX, settings.delays.cluster_cta)))},
+     "The rank in each cluster to delay; -1 lets the seed choose",
+     WL_SETTER(WL_TRY(set_index_or_off(value, INT32_MAX, settings.delays.policy.cluster_rank)))},
     {"--delay-dump-path", "FILE", "WARPLENS_DELAY_DUMP_PATH", "CUTRACER_DELAY_DUMP_PATH", "none",
-     "Not supported yet: where to record the delays",
-     [](std::string_view, Settings&) -> Status { return no_delays(); }},
+     "Where to record the delays, before each kernel first runs",
+     WL_SETTER(settings.delay_dump_path = value), &Settings::delay_dump_path},
     {"--delay-load-path", "FILE", "WARPLENS_DELAY_LOAD_PATH", "CUTRACER_DELAY_LOAD_PATH", "none",
-     "Not supported yet: the delays to replay",
-     [](std::string_view, Settings&) -> Status { return no_delays(); }},
+     "The delays to replay", WL_SETTER(settings.delay_load_path = value),
+     &Settings::delay_load_path},
+    {"", "FILE", "WARPLENS_DELAY_RECEIPT", nullptr, "none",
+     "Gets a line for each kernel that ran with delays",
+     WL_SETTER(settings.delay_receipt_path = value), &Settings::delay_receipt_path},
 
     group("Hangs", checked({"--kernel-timeout-s", "N", "WARPLENS_KERNEL_TIMEOUT_S",
                             "CUTRACER_KERNEL_TIMEOUT_S", "0",

@@ -141,17 +141,50 @@ TEST(Settings, AMisspeltWordSuggestsTheNearest) {
   EXPECT_THAT(error("WARPLENS_KERNEL_EVENTS", "yes"), HasSubstr("'yes'; choose from 0, dedup"));
 }
 
-TEST(Settings, AskingForDelaysIsAnError) {
-  for (const char* variable : {"CUTRACER_INSTRUMENT", "CUTRACER_ANALYSIS",
-                               "CUTRACER_DELAY_DUMP_PATH", "CUTRACER_DELAY_LOAD_PATH"}) {
-    EXPECT_THAT(error(variable, "random_delay"), HasSubstr("not supported yet")) << variable;
+TEST(Settings, DelaysAreAskedForInThreeWaysAndWriteNoTrace) {
+  for (const char* variable :
+       {"CUTRACER_INSTRUMENT", "CUTRACER_ANALYSIS", "CUTRACER_DELAY_DUMP_PATH"}) {
+    const Settings settings =
+        must(settings_with({{variable, "random_delay"}, {"CUTRACER_DELAY_NS", "5"}}));
+    EXPECT_TRUE(settings.delays.enabled && !settings.writes_traces()) << variable;
+    EXPECT_THAT(settings.warnings, IsEmpty());
   }
+  for (const char* points : {"a,b", "b,a"}) {
+    const Settings settings = must(settings_with({{"CUTRACER_INSTRUMENT", "random_delay,reg_trace"},
+                                                  {"CUTRACER_INSTRUMENT_IPOINT", points}}));
+    EXPECT_EQ(settings.delays.policy.after, *points == 'a');
+  }
+}
+
+TEST(Settings, ADelayOfZeroIsNoticed) {
+  EXPECT_THAT(error("CUTRACER_ANALYSIS", "random_delay"), HasSubstr("needs a delay above 0"));
+  EXPECT_THAT(one("CUTRACER_INSTRUMENT", "random_delay").warnings,
+              ElementsAre(HasSubstr("is 0 ns")));
+}
+
+TEST(Settings, AReplayBringsItsPolicy) {
+  EXPECT_THAT(error("CUTRACER_DELAY_LOAD_PATH", "/no/such.json"), HasSubstr("/no/such.json"));
+  const auto replay_with = [](const char* name, const char* value) {
+    return settings_with(
+        {{"CUTRACER_DELAY_LOAD_PATH", WARPLENS_SOURCE_DIR "/src/trace/testdata/v1.delays.json"},
+         {name, value}});
+  };
+  const Settings settings = must(replay_with("CUTRACER_ANALYSIS", "random_delay"));
+  EXPECT_TRUE(settings.delays.policy == settings.delays.replay->policy);
+  EXPECT_TRUE(settings.selects_kernel("gemm", "gemm"));
+  EXPECT_FALSE(settings.selects_kernel("other", "other"));
+  const Settings reseeded = must(replay_with("WARPLENS_DELAY_SEED", "3"));
+  EXPECT_EQ(reseeded.delays.policy.seed, 3U);
+  EXPECT_THAT(reseeded.warnings, testing::Contains(HasSubstr("no exact replay")));
+  EXPECT_THAT(error_of(replay_with("CUTRACER_DELAY_DUMP_PATH", "x")),
+              HasSubstr("recorded and replayed"));
 }
 
 TEST(Settings, DelaySettingsAreChecked) {
   for (const char* mask : {"15", "0xF", "017", "0o17", "0b1111"}) {
-    EXPECT_EQ(one("CUTRACER_DELAY_WARP_MASK", mask).delays.warp_mask, 15U) << mask;
+    EXPECT_EQ(one("CUTRACER_DELAY_WARP_MASK", mask).delays.policy.warp_mask, 15U) << mask;
   }
+  EXPECT_EQ(one("CUTRACER_DELAY_WARPGROUP_ID", "0, 7").delays.policy.warp_mask, 0xf000000fU);
   EXPECT_THAT(one("CUTRACER_DELAY_WARP_MASK", "0").warnings, IsEmpty());
   EXPECT_THAT(one("CUTRACER_DELAY_WARPGROUP_ID", "-1").warnings, IsEmpty());
   EXPECT_THAT(one("CUTRACER_DELAY_NS", "5").warnings, ElementsAre(HasSubstr("no effect")));

@@ -19,15 +19,12 @@ counts.
 Numbers are plain decimals. A bad value is an error that suggests the nearest valid one: `trace` exits
 with status 2, and the library prints the error and lets the program run untraced.
 
-Delays are not supported yet. Their settings are checked. `random_delay` and the
-two delay paths are errors, since a race test without its delays would seem to pass. The others give a
-warning.
-
 `warplens check` takes the flags under "Which launches", "Races" and "Resources", and `--trace-format`,
 `--kernel-timeout-s` and `--hang-check`.
 Of the variables it inherits only those under "Resources", and warns of any other that is set.
 
-[The runtime](runtime.md) explains the choice of launches, call stacks and the log.
+[The runtime](runtime.md) explains the choice of launches, call stacks and the log, and
+[Delays](delays.md) the delays.
 )";
 
 }  // namespace

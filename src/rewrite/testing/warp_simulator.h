@@ -2,12 +2,14 @@
 // probes use, and throws when one of them splits the warp or ignores a scoreboard.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <array>
 #include <bit>
 #include <functional>
 #include <map>
 
-#include "sass/instruction.h"
+#include "sass/semantics.h"
 #include "trace/record.h"
 
 namespace warplens::testing {
@@ -33,6 +35,10 @@ class WarpSimulator {
   std::function<void(uint64_t address)> before_system_load = [](uint64_t) {};
   /// Addresses stored to at system scope, and a 0 for each fence.
   std::vector<uint64_t> system_order;
+  uint32_t nanoseconds = 0;
+  uint32_t tick_ns = 32;  ///< Passes before each read of the timer.
+  /// Asynchronous work, with the uniform registers that it read, and warpgroup instructions.
+  std::vector<std::string> issued;
 
   /// Executes one instruction and returns the next one's offset.
   uint32_t step(const sass::Instruction& instruction) {
@@ -48,6 +54,8 @@ class WarpSimulator {
       if (lanes != 0) return instruction.all<sass::Immediate>().at(0).value;
     }
     if (instruction.name == "MEMBAR") system_order.push_back(0);
+    if (instruction.name == "CS2R") nanoseconds += tick_ns;
+    if (lanes != 0 && issue()) return sass::bytes_of(instruction.pc) + sass::kInstructionBytes;
     before_ = registers;
     reads_.reset();
     writes_.reset();
@@ -74,6 +82,21 @@ class WarpSimulator {
  private:
   void require(bool holds, const char* what) const {
     if (!holds) throw std::runtime_error(instruction_->text + " " + what);
+  }
+
+  bool issue() {
+    const sass::Instruction& op = *instruction_;
+    if (op.name == "WARPGROUP") {
+      issued.push_back(op.text);
+    } else if (op.name == "UBLKPF" || op.name == "HGMMA") {
+      std::string& text = issued.emplace_back(op.name);
+      for (const auto reg : sass::named_registers(op, *sass::find_arch(90)).uniform) {
+        text += fmt::format(" {:x}", registers.uniform[number(reg)]);
+      }
+    } else {
+      return false;
+    }
+    return true;
   }
 
   void track_scoreboards() {
@@ -112,6 +135,7 @@ class WarpSimulator {
   }
 
   void write(sass::Reg reg, uint32_t word) {
+    if (reg == sass::kRZ) return;
     writes_.set(number(reg));
     registers.lanes[number(reg)][lane_] = word;
   }
@@ -160,6 +184,10 @@ class WarpSimulator {
     const size_t last = op.operands.size() - 1;
     if (name == "MOV") {
       result(value(1));
+    } else if (name == "CS2R") {
+      result(nanoseconds);
+    } else if (name == "R2UR") {
+      registers.uniform[number(operand<sass::UniformReg>(0))] = value(1);
     } else if (name == "S2R") {
       result(special.at(
           op.text.substr(op.text.find("SR_"), op.text.find(" ;") - op.text.find("SR_")))[lane_]);
@@ -174,7 +202,7 @@ class WarpSimulator {
     } else if (name == "IMAD") {
       result(value(1) * value(2) + value(3));
     } else if (name == "LOP3") {
-      result(value(1) & value(2));
+      result(value(4) == 0x3c ? value(1) ^ value(2) : value(1) & value(2));
     } else if (name == "SHF") {
       result(value(3) >> value(2));
     } else if (name == "FLO") {

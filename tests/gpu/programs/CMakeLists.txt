@@ -6,6 +6,7 @@ warplens_cuda_program(launches FLAGS ${hopper}
                       SOURCES main.cu launch_calls.cu graphs.cu concurrency.cu lifetimes.cu
                               capture.cu)
 warplens_cuda_program(tma FLAGS ${hopper} SOURCES main.cu tma.cu)
+warplens_cuda_program(delays FLAGS ${hopper} SOURCES main.cu delays.cu)
 foreach(offset 10 20)
   warplens_cuda_cubin(twin_${offset} twin.cu ${hopper} -DOFFSET=${offset})
 endforeach()

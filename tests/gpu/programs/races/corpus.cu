@@ -1,9 +1,9 @@
 // The Hopper cases of tests/corpus in one program, since a process costs far more than a case.
 #include "harness.cuh"
 
-// A racy kernel may compute anything.
-#define FAULTY(name)                           \
-  CASE(name##_buggy) { name::trial(true, 1); } \
+// A racy kernel may compute anything, unless CASE_STRICT is set.
+#define FAULTY(name)                                                                        \
+  CASE(name##_buggy) { EXPECT(name::trial(true, 1) || env_number("CASE_STRICT", 0) == 0); } \
   CASE(name##_fixed) { EXPECT(name::trial(false, 1)); }
 
 #define CORRECT(name)                                  \
