@@ -6,6 +6,7 @@ BUILD = cmake --build --preset release --parallel $(JOBS)
 DIST = dist/warplens
 PYTEST = $(shell test -x .deps/venv/bin/pytest && echo .deps/venv/bin/)python3 -m pytest
 GPU_SUITE = $(PYTEST) tests/gpu --numprocesses $(JOBS) --dist loadgroup
+SMALL_PROGRAMS = not (races or hangs or libraries or slow or delays or delayed_programs or campaigns)
 
 # A dist with no build tree beside it was carried from another machine, and is used as it is.
 CARRIED = $(if $(wildcard build/build.ninja),,$(wildcard $(DIST)/bin/warplens))
@@ -47,7 +48,9 @@ gpu-test: $(if $(CARRIED),,dist)
 ifeq ($(ARGS),)
 	@# One after another: together they starve each other of the GPU and time out.
 	$(GPU_SUITE) -k test_residual --numprocesses 0
-	$(GPU_SUITE) -m "not races and not hangs and not libraries and not slow" -k "not test_residual"
+	$(GPU_SUITE) -m "$(SMALL_PROGRAMS)" -k "not test_residual"
+	$(GPU_SUITE) -m delays --numprocesses 0
+	$(GPU_SUITE) -m "delayed_programs or campaigns"
 	$(GPU_SUITE) -m "races and not libraries"
 	$(GPU_SUITE) -m "libraries and not races"
 	$(GPU_SUITE) -m "libraries and races"

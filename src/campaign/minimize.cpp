@@ -42,8 +42,10 @@ Status ddmin(PointSet points, const Tester& test, const OnSmaller& on_smaller) {
     const size_t alone = chunks == 1 ? 0 : chunks;
     const size_t complements = chunks == 2 ? 0 : chunks;
     const auto at = [&](size_t i) {
-      const size_t begin = i % chunks * points.size() / chunks;
-      const size_t end = (i % chunks + 1) * points.size() / chunks;
+      // Of the delays that expose a race, the last stands nearest to it. So later ones are kept.
+      const size_t chunk = i < alone ? chunks - 1 - i : i - alone;
+      const size_t begin = chunk * points.size() / chunks;
+      const size_t end = (chunk + 1) * points.size() / chunks;
       return i < alone ? within(points, begin, end) : without(points, begin, end);
     };
     std::optional<size_t> found;

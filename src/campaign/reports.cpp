@@ -70,6 +70,22 @@ Json trigger_json(const StressOptions& options, const StressResult& result) {
           {"points", points_json(result.points)}};
 }
 
+Json rate_json(const Tally& tally) {
+  return {{"failures", tally.reproductions()}, {"trials", tally.completed()}};
+}
+
+Json attempt_json(const ReproduceOptions& options, const Attempt& attempt) {
+  const Perturbation& perturbation = attempt.perturbation;
+  const analysis::Finding& finding = options.findings[perturbation.finding];
+  return {{"kind", finding.kind},
+          {"kernel", finding.kernel},
+          {"side", perturbation.side},
+          {"delay", describe_delay(perturbation.points[0].point)},
+          {"points", points_json(perturbation.points)},
+          {"verdict", verdict_name(attempt.first)},
+          {"with_delay", rate_json(attempt.measured())}};
+}
+
 }  // namespace
 
 std::string stress_report(const StressOptions& options, const StressResult& result) {
@@ -128,6 +144,31 @@ std::string reduce_report(const ReduceOptions& options, const ReduceResult& resu
        {"replay", if_written(replay_line(options.target, options.minimal_config))},
        {"strategy", options.strategy == Strategy::kLinear ? "linear" : "bisect"},
        {"confirmation", tally.completed() + tally.without_verdict() > 0 ? confirmation : Json()}},
+      options.target, result.problem, std::move(trials));
+}
+
+std::string reproduce_report(const ReproduceOptions& options, const ReproduceResult& result) {
+  Json attempts = Json::array();
+  for (const Attempt& attempt : result.attempts) attempts.push_back(attempt_json(options, attempt));
+  const auto of_best = [&](const char* key) {
+    return result.best ? attempts[*result.best][key] : Json();
+  };
+  Json trials = Json::array();
+  for (const ReproduceTrial& trial : result.trials) {
+    trials.push_back(
+        with_record({{"phase", trial.phase}, {"attempt", or_null(trial.attempt)}}, trial.record));
+  }
+  return finish(
+      {{"reproduced", result.best.has_value()},
+       {"delay", of_best("delay")},
+       {"points", of_best("points")},
+       {"with_delay", of_best("with_delay")},
+       {"without_delay", rate_json(result.baseline)},
+       {"config_path", result.best ? Json(result.config.native()) : Json()},
+       {"replay_command", result.best ? Json(replay_line(options.target, result.config)) : Json()},
+       {"seconds", result.seconds},
+       {"attempts", attempts},
+       {"untried", result.untried}},
       options.target, result.problem, std::move(trials));
 }
 

@@ -24,7 +24,7 @@ struct Trial {
 };
 
 enum class TrialEnd : uint8_t {
-  kExited,    ///< A signal counts as 128 plus its number.
+  kExited,  ///< A signal counts as 128 plus its number.
   kTimedOut,
   kLost,  ///< It could not start, or was cancelled or pre-empted in every attempt. No verdict.
 };

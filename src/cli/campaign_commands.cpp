@@ -2,6 +2,8 @@
 
 namespace warplens::cli {
 
-std::vector<Command> campaign_commands() { return {stress_command(), reduce_command()}; }
+std::vector<Command> campaign_commands() {
+  return {stress_command(), reduce_command(), reproduce_command()};
+}
 
 }  // namespace warplens::cli

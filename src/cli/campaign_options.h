@@ -49,5 +49,6 @@ Setter count_setter(size_t& count, size_t low, size_t high);
 
 Command stress_command();
 Command reduce_command();
+Command reproduce_command();
 
 }  // namespace warplens::cli

@@ -20,9 +20,16 @@ FINDINGS = SCHEMAS.pop("findings")  # test_findings_schema.py guards it.
 DEBUGGER = SCHEMAS.pop("cuda_gdb_opcode_only")  # test_hang.py guards it.
 RESIDUAL = SCHEMAS.pop("residual")  # test_residual.py guards it.
 REGISTRY = Registry().with_resource("common.schema.json", Resource.from_contents(COMMON))
-CAMPAIGNS = {  # test_stress.py and test_reduce.py guard them.
+CAMPAIGNS = {  # The tests of stress, reduce and reproduce guard them.
     name: SCHEMAS.pop(name)
-    for name in ("campaign", "campaign_journal", "stress_report", "reduce_report")
+    for name in (
+        "campaign",
+        "campaign_journal",
+        "stress_report",
+        "reduce_report",
+        "reproduce_report",
+        "delay_config",
+    )
 }
 
 

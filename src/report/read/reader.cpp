@@ -2,6 +2,7 @@
 
 #include "report/json.h"
 #include "report/read/fields.h"
+#include "support/files.h"
 
 namespace warplens::report {
 namespace {
@@ -129,6 +130,18 @@ Result<Report> parse_report(std::string_view json) {
   Report report;
   WL_TRY(with_fields(parser, json, [&](const Fields& root) { report = report_from(root); }));
   return report;
+}
+
+Result<Report> read_report(const std::filesystem::path& path) {
+  constexpr uint64_t kMaxBytes = 256 << 20;
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  WL_ASSIGN(const Bytes bytes, read_file(path, kMaxBytes));
+  std::string_view text = text_of(bytes);
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  Result<Report> report = parse_report(text);
+  if (report.ok()) return report;
+  return Error{path.native() + " holds no findings: " + report.error().message(),
+               "write them with `warplens check --format json -o FILE`"};
 }
 
 }  // namespace warplens::report
