@@ -1,2 +1,3 @@
 warplens_library(host warplens_support)
 warplens_tests(host)
+add_subdirectory(notice)

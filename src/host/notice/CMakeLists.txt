@@ -1,0 +1,1 @@
+# libwarplens-notice.so, for LD_PRELOAD.
