@@ -29,8 +29,13 @@ foreach(tool nvcc cuobjdump nvdisasm)
 endforeach()
 file(REAL_PATH ${WARPLENS_NVCC} nvcc_file)
 get_filename_component(WARPLENS_CUDA_ROOT ${nvcc_file}/../.. ABSOLUTE)
-find_path(WARPLENS_CUDA_INCLUDE cupti.h
-          HINTS ${WARPLENS_CUDA_WHEELS}/include ${WARPLENS_CUDA_ROOT}/include REQUIRED)
+
+# Only the headers are used: CUPTI itself is loaded at run time.
+set(CUPTI_HINTS ${WARPLENS_CUDA_WHEELS} ${WARPLENS_CUDA_ROOT})
+find_package(CUPTI 13 REQUIRED)
+set(WARPLENS_CUDA_INCLUDE ${CUPTI_INCLUDE_DIRS})
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/FindCUPTI.cmake DESTINATION share/warplens/cmake
+        COMPONENT product)
 
 if(BUILD_TESTING)
   find_package(GTest REQUIRED)
