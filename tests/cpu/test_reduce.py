@@ -114,11 +114,9 @@ def test_the_forms_of_a_test_line(reduce, line):
     assert reduce.report()["metadata"]["test_script"] == line
 
 
-def test_a_trial_may_call_warplens_trace(reduce):
-    # Without the delays, which this stand-in for the library could not apply.
-    trace = f"{shlex.quote(str(reduce.warplens))} trace -i '' --delay-load-path '' --"
-    check = """sh -c '[ "$CUDA_INJECTION64_PATH" -ef tracer.so ]'"""
-    reduce.run("-s", "bisect", "--", PROGRAM, f"on 48 && {trace} {check}")
+def test_the_command_may_be_warplens_trace(reduce):
+    script = '[ "$CUDA_INJECTION64_PATH" -ef tracer.so ] && on 48'
+    reduce.run("-s", "bisect", "--", reduce.warplens, "trace", "--", PROGRAM, script)
     assert reduce.essential() == [48]
 
 
