@@ -8,6 +8,7 @@
 
 #include "campaign/library.h"
 #include "campaign/local_runner.h"
+#include "campaign/slurm.h"
 #include "cli/commands.h"
 #include "cli/trace_advice.h"
 #include "support/shell_words.h"
@@ -187,7 +188,10 @@ campaign::Listener make_listener(const CampaignOptions& options) {
 Result<std::unique_ptr<campaign::Runner>> make_runner(const CampaignOptions& options,
                                                       const std::filesystem::path& work_dir) {
   campaign::catch_interrupts();
-  if (options.slurm) return Error{"cannot use Slurm in " + work_dir.native()};
+  if (options.slurm) {
+    return campaign::make_slurm_runner(
+        {work_dir / "slurm", options.sbatch_options, options.slurm_width, make_listener(options)});
+  }
   return campaign::make_local_runner(options.gpus, make_listener(options));
 }
 

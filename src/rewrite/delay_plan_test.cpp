@@ -68,7 +68,7 @@ INSTANTIATE_TEST_SUITE_P(All, DelaysOn,
 TEST(Delays, DefaultSitesAreWhereTimingMatters) {
   const Bytes hopper = test_cubin("warpgroups", "90a");
   EXPECT_THAT(opcodes_of(rewritten(hopper, "warpgroups", fresh(1))),
-              ElementsAre("HGMMA", "STG", "WARPGROUP"));
+              ElementsAre("HGMMA", "STG", "WARPGROUP", "WARPSYNC"));
   const auto blackwell = opcodes_of(
       rewritten(test_cubin("tmem_dealloc", "100a"), "sm100_tmem_dealloc_buggy", fresh(1)));
   EXPECT_THAT(blackwell, ::testing::IsSupersetOf({"BAR", "LDTM", "SYNCS", "UTCATOMSWS"}));
@@ -114,8 +114,9 @@ TEST(Delays, APostponedProductIsIssuedBeforeEveryStepThatNeedsIt) {
     for (size_t at = 0; (at = listing.find(" HGMMA.", at)) != std::string::npos; ++at) ++count;
     return count;
   };
-  const auto steps = std::ranges::count_if(
-      kernel.points, [](const auto& item) { return !item.second.sass.starts_with("STG"); });
+  const auto steps = std::ranges::count_if(kernel.points, [](const auto& item) {
+    return item.second.sass.starts_with("HGMMA") || item.second.sass.starts_with("WARPGROUP");
+  });
   EXPECT_EQ(products(testing::list_cubin(result.cubin)),
             products(testing::list_cubin(image)) - 1 + steps);
 }

@@ -18,7 +18,7 @@ using sass::UniformReg;
 using sass::Width;
 
 // How long each piece of ballast keeps its unit busy on an H100.
-constexpr uint32_t kPrefetchNs = 4000;
+constexpr uint32_t kPrefetchNs = 900;
 constexpr uint32_t kHostLoadNs = 1000;
 constexpr uint32_t kMostHostLoads = 256;
 
@@ -211,8 +211,8 @@ void emit_prefetches(Assembler& out, const ProbeContext& context, const Ballast&
   p.finish();
 }
 
-/// An SM finishes global loads in order, and loads from the host are slow. They come after the
-/// probe, whose own loads from the stack would wait behind them.
+/// An SM finishes global loads in order, and loads of one word of the host's cross the bus one at a
+/// time. They come after the probe, whose own loads from the stack would wait behind them.
 void emit_host_loads(Assembler& out, const ProbeContext& context, const Ballast& ballast) {
   ProbeBuilder p(out, context, {ballast.guard});
   leave_if_all_lanes_skip(p, ballast.guard, p.take_predicate());
@@ -220,10 +220,8 @@ void emit_host_loads(Assembler& out, const ProbeContext& context, const Ballast&
   p.load_control(p.x.low, Width::k64, p.x, offsetof(ControlBlock, rings));
   set_uniforms(p, ballast.quad, {p.x.low, p.x.high});
   p.finish_then([&] {
-    const int stride = std::getenv("WL_X") ? std::atoi(std::getenv("WL_X")) : 0;
     for (uint32_t i = 0; i < std::clamp(ballast.ns / kHostLoadNs, 1U, kMostHostLoads); ++i) {
-      out.emit(Encoder::load(kRZ, Width::k32, {kRZ, static_cast<int32_t>(i * stride % 16384)},
-                             ballast.quad, Coherence::kSystem));
+      out.emit(Encoder::load(kRZ, Width::k32, {kRZ}, ballast.quad, Coherence::kSystem));
     }
   });
 }

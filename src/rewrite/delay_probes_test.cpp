@@ -70,7 +70,8 @@ class DelayProbes : public ::testing::TestWithParam<std::tuple<sass::Arch, bool>
   static const sass::Arch& arch() { return std::get<0>(GetParam()); }
 
   /// Each delay goes on a NOP of its own.
-  void patch(const std::vector<InstructionDelay>& delays) {
+  void patch(std::vector<InstructionDelay> delays) {
+    delays.emplace_back();  // So that no stub begins where the last one returns to.
     const Scratch scratch = std::get<1>(GetParam()) ? Scratch{sass::Reg{4}, sass::Reg{8}, true}
                                                     : Scratch{sass::Reg{16}, sass::Reg{20}};
     FunctionCode function;

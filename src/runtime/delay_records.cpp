@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/chrono.h>
-#include <sys/file.h>
 
 #include <bit>
 
@@ -30,6 +29,27 @@ uint64_t modified_ns(const struct stat& file) {
 bool is_same_version(const struct stat& a, const struct stat& b) {
   return a.st_ino == b.st_ino && a.st_size == b.st_size && modified_ns(a) == modified_ns(b);
 }
+
+/// Makes the run's processes take turns. The dump itself is replaced, so a neighbour holds the
+/// lock.
+class DumpLock {
+ public:
+  explicit DumpLock(const fs::path& dump) : path_(dump.native() + ".lock") {
+    struct stat held {};
+    do {
+      file_ = FileDescriptor(::open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+    } while (file_.valid() && ::lockf(file_.get(), F_LOCK, 0) == 0 &&
+             ::fstat(file_.get(), &held) == 0 && held.st_nlink == 0);
+  }
+  DumpLock(const DumpLock&) = delete;
+  ~DumpLock() {
+    if (file_.valid()) ::unlink(path_.c_str());
+  }
+
+ private:
+  std::string path_;
+  FileDescriptor file_;
+};
 
 std::string log_suffix(const trace::DelaySettings& delays) {
   std::string suffix = delays.policy.by_cluster() ? " [CLUSTER]" : "";
@@ -99,8 +119,7 @@ Status DelayRecords::dump(trace::KernelDelays kernel) {
   const fs::path folder = path.has_parent_path() ? path.parent_path() : ".";
   std::error_code reported_by_the_write;
   fs::create_directories(folder, reported_by_the_write);
-  const FileDescriptor lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (lock.valid()) ::flock(lock.get(), LOCK_EX);
+  const DumpLock lock(path);
 
   struct stat file {};
   if (!dump_) {
@@ -112,7 +131,6 @@ Status DelayRecords::dump(trace::KernelDelays kernel) {
   dump_->add(kernel.key(), kernel);
   Status written = write_output_file(path, bytes_of(dump_->text()));
   ::stat(path.c_str(), &written_);
-  if (lock.valid()) ::flock(lock.get(), LOCK_UN);  // A child forked meanwhile would keep it.
   return written;
 }
 

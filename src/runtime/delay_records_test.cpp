@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "rewrite/delay.h"
+#include "runtime/output_folder.h"
 #include "support/files.h"
 #include "support/testing.h"
 
@@ -47,6 +48,13 @@ TEST_F(DelayRecordsTest, TheProcessesOfARunShareADumpAndAnotherRunReplacesIt) {
   settings.delays.policy.seed = 5;
   DelayRecords(settings, *log).before_launch(kernel("d", 4, true), {});
   EXPECT_THAT(dumped(), ElementsAre(Key("d_4")));
+}
+
+TEST_F(DelayRecordsTest, TheDumpMayLieInTheOutputFolder) {
+  const auto output = must(OutputFolder::open(settings.delay_dump_path.parent_path()));
+  DelayRecords(settings, *log).before_launch(kernel("a", 1, true), {});
+  EXPECT_THAT(dumped(), ElementsAre(Key("a_1")));
+  EXPECT_FALSE(std::filesystem::exists(settings.delay_dump_path.native() + ".lock"));
 }
 
 TEST_F(DelayRecordsTest, TheLogHasCutracersLinesAndAReplayThatDelayedNothingWarns) {

@@ -119,7 +119,9 @@ Op Encoder::move(Reg to, UniformReg from) {
 }
 
 Op Encoder::move(UniformReg to, Reg from) const {
-  Op op = logic(0xe0000, 0x2ca).set(kDestination, number(to)).reads(kSourceA, from);
+  Op op = logic(0xe0000, arch_.late_uniform_moves() ? 0x3c2 : 0x2ca)
+              .set(kDestination, number(to))
+              .reads(kSourceA, from);
   // Only per-lane registers are followed, so `from` stands in for the result.
   op.late = arch_.late_uniform_moves();
   if (op.late) op.writes = op.reads;

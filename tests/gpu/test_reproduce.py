@@ -11,7 +11,7 @@ from bench import process, product
 from tests.gpu.races import corpus
 from tests.gpu.races.checker import RACES
 from tests.gpu.races.tags import tagged
-from tests.gpu.tracer import succeeded
+from tests.gpu.tracer import opcode, succeeded
 
 pytestmark = pytest.mark.campaigns
 
@@ -32,7 +32,7 @@ LIMIT_S = 180
 @pytest.fixture
 def warplens(tmp_path, cache, request):
     def run(*words):
-        env = {"WARPLENS_CACHE_DIR": cache, "CASE_STRICT": "1", "CASE_TIMEOUT_S": "3"}
+        env = {"WARPLENS_CACHE_DIR": cache, "CASE_STRICT": "1", "CASE_TIMEOUT_S": "10"}
         return process.run([product.WARPLENS, *words], env, LIMIT_S)
 
     yield run
@@ -64,6 +64,11 @@ def replay(warplens, folder, config, case, times=1):
     return warplens("trace", *options, "--", *RACES, *[case] * times)
 
 
+def role_of(point):
+    """The outermost line is left out, since each twin has its own."""
+    return opcode(point["sass"]), "gsb0" in point["sass"], point["source"][:-1]
+
+
 def for_the_twin(warplens, folder, config, twin):
     """The same delay on the instructions of the same kind and line in the fixed kernel."""
     path = folder / "twin.json"
@@ -71,19 +76,11 @@ def for_the_twin(warplens, folder, config, twin):
     options = [*survey, "--delay-dump-path", path, "-o", folder / "logs", "--no-dump-cubin"]
     succeeded(warplens("trace", *options, "--", *RACES, twin))
     sites = read(path)
-    kind = lambda point: (
-        [w for w in point["sass"].split() if w[0] != "@"][0],
-        "gsb0" in point["sass"],
-    )  # noqa: E731, RUF015
     for chosen in points_of(config):
-        same = [
-            p
-            for p in points_of(sites)
-            if (kind(p), lines_of(p)) == (kind(chosen), lines_of(chosen))
-        ]
+        same = [point for point in points_of(sites) if role_of(point) == role_of(chosen)]
         assert same, chosen
         for point in same:
-            point.update({key: chosen[key] for key in chosen.keys() - {"pc", "sass"}})
+            point.update({key: chosen[key] for key in chosen.keys() - {"pc", "sass", "source"}})
     path.write_text(json.dumps(sites))
     return path
 

@@ -23,7 +23,6 @@ __device__ void time_stores(uint64_t* elapsed) {
   const unsigned thread = threadIdx.x + blockDim.x * threadIdx.y;
 #pragma unroll 1
   for (unsigned visit = 0; visit < kVisits; ++visit) {
-    __syncthreads();
     const uint64_t start = clock_ns();
     asm volatile("st.volatile.shared.u8 [%0], %1;" ::"r"(
                      shared_address(const_cast<uint8_t*>(cells + thread))),
