@@ -47,15 +47,9 @@ Result<std::vector<std::string>> all_gpus() {
         fmt::format("{} is '{}', which is no list of GPUs", kVisibleDevicesVariable, visible),
         "unset it, or name the GPUs"};
   }
-  const host::ResidualReport report = host::check_residual({});
-  std::vector<std::string> gpus;
-  for (const host::DeviceResidual& device : report.devices) {
-    if (!device.uuid.empty()) gpus.push_back(device.uuid);
-  }
-  if (!gpus.empty()) return gpus;
-  return Error{
-      fmt::format("no GPU was found{}{}", report.reason.empty() ? "" : ": ", report.reason),
-      "name the GPUs, as in --gpus 0,1"};
+  auto gpus = host::usable_gpus(std::nullopt);
+  if (gpus.ok()) return gpus;
+  return Error{"no GPU was found: " + gpus.error().what, "name the GPUs, as in --gpus 0,1"};
 }
 
 class LocalRunner : public Runner {
