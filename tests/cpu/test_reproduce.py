@@ -1,6 +1,7 @@
 """`warplens reproduce`, with a script for a program."""
 
 import json
+import shutil
 import signal
 import sys
 
@@ -178,3 +179,27 @@ def test_an_interrupt_leaves_a_report(reproduce):
 )
 def test_unfit_input_is_status_2(reproduce, findings, options, message):
     assert message in reproduce.attempt("False", *options, findings=findings, status=2)
+
+
+RECORDED = ROOT / "tests/recorded/delays"
+
+
+@pytest.mark.parametrize("case", ["named_bar_handoff", "tma_read_before_wait"])
+def test_the_first_attempt_is_the_delay_that_worked_on_a_gpu(reproduce, case):
+    words = reproduce.prepare("on", [])
+    shutil.copy(RECORDED / case / "findings.json", reproduce.folder / "found.json")
+    shutil.copy(RECORDED / case / "triggering_config.json", reproduce.folder / "sites.json")
+    reproduce.run("--trials", "1", *words)
+    chosen, worked = (
+        validate(json.loads((folder / "reproducing_config.json").read_text()), "delay_config")
+        for folder in (reproduce.folder, RECORDED / case)
+    )
+    for config in (chosen, worked):
+        for kernel in config["kernels"].values():
+            del kernel["timestamp"]
+    assert chosen == worked
+
+
+def test_a_stored_report_fits_the_schema():
+    report = json.loads((RECORDED / "named_bar_handoff/reproduce_report.json").read_text())
+    assert validate(report, "reproduce_report")["version"] == 1

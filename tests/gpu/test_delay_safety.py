@@ -15,7 +15,7 @@ from tests.gpu.tracer import program, succeeded
 
 pytestmark = pytest.mark.delayed_programs
 
-ASYNCHRONOUS = re.compile(r"LDGSTS|UBLKCP|UBLKRED|UTMA(LDG|STG|REDG)|GMMA.*gsb0")
+ASYNCHRONOUS = re.compile(r"LDGSTS\.|UBLKCP|UBLKRED|UTMA(LDG|STG|REDG)|GMMA.*gsb0")
 CORRECT = ["gemm_original", "cluster_original", *corpus.CORRECT]
 PROGRAMS = {
     **{name: case.command for name, case in CASES.items() if name.startswith(("calls", "d"))},

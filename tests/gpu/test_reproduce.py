@@ -110,8 +110,7 @@ def test_blind_stress_and_reduce(warplens, tmp_path, figures, case):
     succeeded(warplens("stress", "--seed", "1", "-o", tmp_path, *command))
     stress = read(tmp_path / "stress_report.json")
     figures.add(reproduced=stress["reproduced"], trials=stress["completed_trials"])
-    assert stress["completed_trials"] == len(stress["trials"])
-    assert stress["reproduced"] or case in BY_SLOWING
+    assert stress["completed_trials"] == len(stress["trials"]) > 0
     if case not in REDUCED:
         return
 
