@@ -26,7 +26,7 @@ def delayed(tmp_path, cache):
 
 @pytest.fixture
 def times(delayed):
-    """Nanoseconds by (CTA, warp, visit). The least of two runs, since other processes take turns."""
+    """Nanoseconds by (CTA, warp, visit): the least of two runs, as other processes take turns."""
 
     def measure(case, *options):
         if "--delay-load-path" not in options:

@@ -1,4 +1,4 @@
-"""`reproduce`, `stress` and `reduce` on the corpus's latent races, which never fail by themselves."""
+"""`reproduce`, `stress` and `reduce` on the races of the corpus, which never fail unaided."""
 
 import json
 import os
