@@ -5,6 +5,8 @@
 #include <set>
 
 #include "cli/output_file.h"
+#include "cli/root_command.h"
+#include "cli/setters.h"
 #include "support/files.h"
 #include "trace/read/summary.h"
 
@@ -21,36 +23,43 @@ Status visit_trace(const std::filesystem::path& path,
 
 }  // namespace
 
-std::span<const Analyzer> analyzers() {
-  static const std::vector<Analyzer> all = {
-      {"data-race",
-       "Find the races in traces of the mode race",
-       run_analyze_races,
-       {{"--memory", "KIND", "all, or shared to leave global memory out"},
-        {"--memory-limit-mb", "N", "MiB that one trace may use to remember global accesses"},
-        {"--suppress", "FILE", kSuppressHelp},
-        {"--sanitizer-log", "FILE", kSanitizerLogHelp},
-        {"--verbose", nullptr, kVerboseHelp}}},
-      {"deadlock",
-       "Explain the hang at which a trace stops",
-       run_analyze_deadlock,
-       {{"--arch", "ARCH", "Accepted for CUTracer's scripts; a trace names its own architecture"}}},
-      {"warp-summary", "Which warps finished, which did not and which never ran",
-       run_analyze_warps},
+Command analyze_command() {
+  return {
+      .name = "analyze",
+      .help = "Draw conclusions from traces",
+      .examples = {"warplens analyze data-race out"},
+      .subcommands = {analyze_races_command(), analyze_deadlock_command(), analyze_warps_command(),
+                      analyze_tma_command(), analyze_mma_command(), analyze_ipc_command()}};
+}
 
-      {"tma", "Recover tensors and tiles from a tma_trace", run_analyze_tma},
-      {"mma", "Recover the shapes and types of tensor core operations from a reg_trace",
-       run_analyze_mma},
-      {"ipc",
-       "Merge Proton's cycles with a histogram's instruction counts",
-       run_analyze_ipc,
-       {{"--chrome-trace", "FILE", "Proton's Chrome trace"},
-        {"--cutracer-trace", "FILE", "The histogram of the same launch"},
-        {"--cutracer-log", "FILE", "The main log, which gives the block size"},
-        {"--kernel-hash", "HEX", "The kernel's checksum; by default from the histogram's name"}},
-       false},
+Option traces_option(std::vector<std::string>& paths) {
+  return {.flags = "TRACE",
+          .value_name = "PATH",
+          .help = "Traces, folders of traces, or -",
+          .set = if_trace_or_folder(list_appender(paths)),
+          .is_required = true,
+          .is_repeatable = true};
+}
+
+Command trace_analyzer(Command command, int (*run)(const AnalyzeOptions& options)) {
+  const auto options = std::make_shared<AnalyzeOptions>();
+  const auto set_format = [=](const std::string& format) {
+    options->json = format == "json";
+    return Status();
   };
-  return all;
+  command.options = {traces_option(options->paths),
+                     {.flags = "-f,--format",
+                      .value_name = "TEXT",
+                      .help = "text by default",
+                      .set = set_format,
+                      .choices = {"text", "json"}},
+                     {"-o,--output", "FILE", "Write to a file", text_setter(options->output)}};
+  command.refuses_repeats = true;
+  command.run = [=](const auto&) {
+    const Status distinct = check_not_an_input(options->output, options->paths);
+    return distinct.ok() ? run(*options) : fail(distinct.error(), kExitUsage);
+  };
+  return command;
 }
 
 Result<std::vector<std::filesystem::path>> distinct_traces(const std::vector<std::string>& paths) {
@@ -65,18 +74,6 @@ Result<std::vector<std::filesystem::path>> distinct_traces(const std::vector<std
     }
   }
   return traces;
-}
-
-int run_analyzer(const Analyzer& analyzer, const AnalyzeOptions& options) {
-  std::vector<std::string> inputs = options.paths;
-  for (const AnalyzerOption& option : analyzer.options) {
-    const bool is_file = option.value_name && std::string_view(option.value_name) == "FILE";
-    if (is_file && options.given.contains(option.name)) {
-      inputs.push_back(options.given.at(option.name));
-    }
-  }
-  const Status distinct = check_not_an_input(options.output, inputs);
-  return distinct.ok() ? analyzer.run(options) : fail(distinct.error(), kExitUsage);
 }
 
 int for_each_trace(const std::vector<std::string>& paths,

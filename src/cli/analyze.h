@@ -1,54 +1,37 @@
-// The `analyze` group. An analyzer is a file of its own and a row in analyze.cpp.
+// The `analyze` group. An analyzer is a file of its own and an entry in analyze_command().
 #pragma once
 
 #include <functional>
-#include <map>
-#include <span>
 #include <string>
 #include <vector>
 
+#include "cli/command.h"
 #include "cli/commands.h"
 #include "trace/read/reader.h"
 
 namespace warplens::cli {
 
+Command analyze_races_command();
+Command analyze_deadlock_command();
+Command analyze_warps_command();
+Command analyze_tma_command();
+Command analyze_mma_command();
+Command analyze_ipc_command();
+
 struct AnalyzeOptions {
   std::vector<std::string> paths;  ///< Traces, folders of traces, or "-".
   bool json = false;
   std::string output;  ///< Empty for standard output.
-  /// The analyzer's own options that were given, by long name with its dashes. A switch holds "1".
-  std::map<std::string, std::string> given;
 };
 
-struct AnalyzerOption {
-  const char* name;        ///< As "--kernel-hash".
-  const char* value_name;  ///< Null for a switch.
-  const char* help;
-};
+/// Completes `command` as an analyzer that takes traces, --format and --output.
+Command trace_analyzer(Command command, int (*run)(const AnalyzeOptions& options));
 
-struct Analyzer {
-  const char* name;
-  const char* help;
-  int (*run)(const AnalyzeOptions& options);
-  std::vector<AnalyzerOption> options = {};  ///< All take --output as well.
-  bool reads_traces = true;                  ///< Whether it takes TRACE... and --format.
-};
-
-std::span<const Analyzer> analyzers();
-
-int run_analyze_races(const AnalyzeOptions& options);
-int run_analyze_deadlock(const AnalyzeOptions& options);
-int run_analyze_warps(const AnalyzeOptions& options);
-
-int run_analyze_tma(const AnalyzeOptions& options);
-int run_analyze_mma(const AnalyzeOptions& options);
-int run_analyze_ipc(const AnalyzeOptions& options);
+/// The positional TRACE...
+Option traces_option(std::vector<std::string>& paths);
 
 /// The traces at `paths`, each once, since one that is named twice would double its counts.
 Result<std::vector<std::filesystem::path>> distinct_traces(const std::vector<std::string>& paths);
-
-/// Runs it, unless its output would overwrite one of its inputs.
-int run_analyzer(const Analyzer& analyzer, const AnalyzeOptions& options);
 
 /// Opens each trace at `paths` for `visit`, then prints the reader's warnings. A trace that fails
 /// is reported and does not stop the others. Returns the exit status.

@@ -11,6 +11,11 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+struct DeadlockOptions {
+  std::vector<std::string> paths;
+  ReportOptions report;
+};
+
 struct Examined {
   report::Collector& collector;
   Json traces = Json::array();
@@ -49,10 +54,9 @@ Status examine_trace(const std::filesystem::path& path, Examined& all) {
   return {};
 }
 
-Result<int> analyze_deadlocks(const AnalyzeOptions& options) {
+Result<int> analyze_deadlocks(const DeadlockOptions& options) {
   WL_ASSIGN(const auto paths, distinct_traces(options.paths));
-  WL_ASSIGN(Reporter reporter,
-            Reporter::open({.json = options.json, .output = options.output}, options.paths));
+  WL_ASSIGN(Reporter reporter, Reporter::open(options.report, options.paths));
   Examined all{reporter.collector()};
   bool all_read = true;
   for (const std::filesystem::path& path : paths) {
@@ -70,8 +74,21 @@ Result<int> analyze_deadlocks(const AnalyzeOptions& options) {
 
 }  // namespace
 
-int run_analyze_deadlock(const AnalyzeOptions& options) {
-  return status_of([&] { return analyze_deadlocks(options); });
+Command analyze_deadlock_command() {
+  const auto options = std::make_shared<DeadlockOptions>();
+  Command command{
+      .name = "deadlock",
+      .help = "Explain the hang at which a trace stops",
+      .examples = {"warplens analyze deadlock out"},
+      .footer = "Exit status: 0 no hang, 1 a hang, 2 bad usage or input, 3 undecided",
+      .options = {traces_option(options->paths)},
+      .refuses_repeats = true,
+      .run = [=](const auto&) { return status_of([&] { return analyze_deadlocks(*options); }); }};
+  add_report_options(command, options->report, Findings::kHangs);
+  command.options.push_back({"--arch", "ARCH",
+                             "Accepted for CUTracer's scripts; a trace names its own architecture",
+                             [](const std::string&) { return Status(); }});
+  return command;
 }
 
 }  // namespace warplens::cli

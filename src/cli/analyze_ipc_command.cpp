@@ -4,6 +4,8 @@
 
 #include "analysis/ipc.h"
 #include "cli/analyze.h"
+#include "cli/output_file.h"
+#include "cli/setters.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -105,12 +107,12 @@ Result<std::string> make_table(const Inputs& inputs) {
   return std::move(table.csv);
 }
 
-}  // namespace
-
-int run_analyze_ipc(const AnalyzeOptions& options) {
-  auto given = options.given;
-  const Inputs inputs{given["--chrome-trace"], given["--cutracer-trace"], given["--cutracer-log"],
-                      given["--kernel-hash"]};
+int run_analyze_ipc(const Inputs& inputs, const std::string& output) {
+  std::vector<std::string> files{inputs.chrome_trace, inputs.histogram, inputs.log};
+  std::erase(files, "");
+  if (const Status distinct = check_not_an_input(output, files); !distinct.ok()) {
+    return fail(distinct.error(), kExitUsage);
+  }
   if (inputs.chrome_trace.empty() && inputs.histogram.empty()) {
     return fail({"there is no input", "give --chrome-trace, --cutracer-trace or both"}, kExitUsage);
   }
@@ -119,7 +121,32 @@ int run_analyze_ipc(const AnalyzeOptions& options) {
                 kExitUsage);
   }
   const auto table = make_table(inputs);
-  return table.ok() ? write_report(*table, options.output) : fail(table.error());
+  return table.ok() ? write_report(*table, output) : fail(table.error());
+}
+
+}  // namespace
+
+Command analyze_ipc_command() {
+  const auto inputs = std::make_shared<Inputs>();
+  const auto output = std::make_shared<std::string>();
+  return {
+      .name = "ipc",
+      .help = "Merge Proton's cycles with a histogram's instruction counts",
+      .examples = {"warplens analyze ipc --chrome-trace add.chrome_trace --cutracer-trace "
+                   "add_hist.csv --cutracer-log main.log -o ipc.csv"},
+      .options = {{"-o,--output", "FILE", "Write to a file", text_setter(*output)},
+                  {"--chrome-trace", "FILE", "Proton's Chrome trace",
+                   file_name_setter(inputs->chrome_trace)},
+                  {"--cutracer-trace", "FILE", "The histogram of the same launch",
+                   file_name_setter(inputs->histogram)},
+                  {"--cutracer-log", "FILE", "The main log, which gives the block size",
+                   file_name_setter(inputs->log)},
+                  {"--kernel-hash", "HEX",
+                   "The kernel's checksum; by default from the histogram's name",
+                   text_setter(inputs->hash)}},
+      .refuses_repeats = true,
+      .run = [=](const auto&) { return run_analyze_ipc(*inputs, *output); },
+  };
 }
 
 }  // namespace warplens::cli

@@ -107,10 +107,18 @@ Result<TraceReport> analyze_trace(trace::TraceReader& reader) {
   return report;
 }
 
-}  // namespace
-
 int run_analyze_mma(const AnalyzeOptions& options) {
   return report_on_traces(options, analyze_trace);
+}
+
+}  // namespace
+
+Command analyze_mma_command() {
+  return trace_analyzer(
+      {.name = "mma",
+       .help = "Recover the shapes and types of tensor core operations from a reg_trace",
+       .examples = {"warplens analyze mma -f json trace.wlt"}},
+      run_analyze_mma);
 }
 
 }  // namespace warplens::cli

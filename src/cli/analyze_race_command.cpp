@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <thread>
@@ -7,6 +8,8 @@
 #include "analysis/race/checker.h"
 #include "cli/analyze.h"
 #include "cli/reporter.h"
+#include "cli/setters.h"
+#include "cli/setting_options.h"
 #include "trace/settings.h"
 
 namespace warplens::cli {
@@ -18,6 +21,12 @@ using State = trace::Outcome::State;
 
 /// Each may use memory up to the limit.
 constexpr size_t kMostThreads = 16;
+
+struct RaceOptions {
+  std::vector<std::string> paths;
+  GivenSettings settings;
+  ReportOptions report;
+};
 
 struct Checked {
   std::string kernel;
@@ -110,13 +119,14 @@ bool check_traces(const std::vector<fs::path>& traces, const race::CheckOptions&
 }
 
 /// These flags mean what they do for `check`.
-Result<race::CheckOptions> check_options(const AnalyzeOptions& options) {
+Result<race::CheckOptions> check_options(const RaceOptions& options) {
   trace::Settings settings;
   for (const trace::SettingSpec& spec : trace::setting_specs()) {
-    const auto given = options.given.find(std::string(spec.long_flag()));
-    if (given == options.given.end() || !given->first.starts_with("--memory")) continue;
+    const auto given = options.settings.find(spec.variable);
+    if (given == options.settings.end()) continue;
     if (const Status applied = spec.apply(given->second, settings); !applied.ok()) {
-      return Error{given->first + ": " + applied.error().what, applied.error().hint};
+      return Error{std::string(spec.long_flag()) + ": " + applied.error().what,
+                   applied.error().hint};
     }
   }
   race::CheckOptions chosen{.shared_memory_only = settings.selection.shared_memory_only};
@@ -124,18 +134,10 @@ Result<race::CheckOptions> check_options(const AnalyzeOptions& options) {
   return chosen;
 }
 
-Result<int> analyze_races(const AnalyzeOptions& options) {
-  const auto given = [&](const char* name) {
-    return options.given.contains(name) ? options.given.at(name) : "";
-  };
+Result<int> analyze_races(const RaceOptions& options) {
   WL_ASSIGN(const race::CheckOptions chosen, check_options(options));
   WL_ASSIGN(const std::vector<fs::path> traces, distinct_traces(options.paths));
-  WL_ASSIGN(Reporter reporter, Reporter::open({.json = options.json,
-                                               .output = options.output,
-                                               .suppressions = given("--suppress"),
-                                               .sanitizer_log = given("--sanitizer-log"),
-                                               .verbose = !given("--verbose").empty()},
-                                              options.paths));
+  WL_ASSIGN(Reporter reporter, Reporter::open(options.report, options.paths));
   const bool all_read = check_traces(traces, chosen, reporter.collector());
   WL_ASSIGN(const int status, reporter.deliver(std::nullopt, STDOUT_FILENO));
   return all_read ? status : kExitUsage;
@@ -143,8 +145,29 @@ Result<int> analyze_races(const AnalyzeOptions& options) {
 
 }  // namespace
 
-int run_analyze_races(const AnalyzeOptions& options) {
-  return status_of([&] { return analyze_races(options); });
+Command analyze_races_command() {
+  const auto options = std::make_shared<RaceOptions>();
+  Command command{
+      .name = "data-race",
+      .help = "Find the races in traces of the mode race",
+      .examples = {"warplens analyze data-race --memory shared out"},
+      .footer = "Exit status: 0 clean, 1 findings, 2 bad usage or input, 3 not all was checked",
+      .options = {traces_option(options->paths)},
+      .refuses_repeats = true,
+      .run = [=](const auto&) { return status_of([&] { return analyze_races(*options); }); }};
+  add_report_options(command, options->report, Findings::kRaces);
+  // Unlike `check`, it refuses an empty name.
+  std::ranges::find(command.options, "--suppress", &Option::flags)->set =
+      file_name_setter(options->report.suppressions);
+  for (const trace::SettingSpec& spec : trace::setting_specs()) {
+    if (!std::string_view(spec.flags).starts_with("--memory")) continue;
+    Option option = setting_option(spec, false, options->settings);
+    option.help = option.flags == "--memory"
+                      ? "all, or shared to leave global memory out"
+                      : "MiB that one trace may use to remember global accesses";
+    command.options.push_back(std::move(option));
+  }
+  return command;
 }
 
 }  // namespace warplens::cli

@@ -156,10 +156,17 @@ Result<TraceReport> analyze_trace(trace::TraceReader& reader) {
   return report;
 }
 
-}  // namespace
-
 int run_analyze_tma(const AnalyzeOptions& options) {
   return report_on_traces(options, analyze_trace);
+}
+
+}  // namespace
+
+Command analyze_tma_command() {
+  return trace_analyzer({.name = "tma",
+                         .help = "Recover tensors and tiles from a tma_trace",
+                         .examples = {"warplens analyze tma trace.wlt"}},
+                        run_analyze_tma);
 }
 
 }  // namespace warplens::cli

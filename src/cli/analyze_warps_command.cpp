@@ -29,8 +29,6 @@ Status add_summary(const std::filesystem::path& trace, bool json, bool several,
   return {};
 }
 
-}  // namespace
-
 int run_analyze_warps(const AnalyzeOptions& options) {
   int status = 0;
   std::string report;
@@ -47,6 +45,15 @@ int run_analyze_warps(const AnalyzeOptions& options) {
   if (report.empty()) return status != 0 ? status : fail({"No records found in any trace file."});
   if (options.json) report = query::indented(several ? report + '}' : report) + '\n';
   return std::max(status, write_report(report, options.output));
+}
+
+}  // namespace
+
+Command analyze_warps_command() {
+  return trace_analyzer({.name = "warp-summary",
+                         .help = "Which warps finished, which did not and which never ran",
+                         .examples = {"warplens analyze warp-summary trace.ndjson"}},
+                        run_analyze_warps);
 }
 
 }  // namespace warplens::cli

@@ -77,43 +77,17 @@ void say(const std::string& line) { std::fprintf(stderr, "%s\n", printable(line)
 
 }  // namespace
 
-Setter text_setter(std::string& text) {
-  return [&text](const std::string& value) {
-    text = value;
-    return Status();
-  };
-}
-
-Setter path_setter(std::filesystem::path& path) {
-  return [&path](const std::string& value) -> Status {
-    if (value.empty()) return Error{"the name is empty"};
-    path = value;
-    return {};
-  };
-}
-
-Setter switch_setter(bool& is_on) {
-  return [&is_on](const std::string& value) {
-    is_on = value == "1";
-    return Status();
-  };
-}
-
-Setter count_setter(size_t& count, size_t low, size_t high) {
-  return [=, &count](const std::string& value) -> Status {
-    WL_ASSIGN(count, trace::parse_number(value, low, high));
-    return {};
-  };
-}
-
 void add_campaign_options(Command& command, CampaignOptions& options) {
   campaign::Target& target = options.target;
   const std::vector<Option> shared{
-      {"--failure", "STATUSES",
-       fmt::format("The exit statuses that mean that the race showed: nonzero, zero or a comma "
-                   "list\nDefault: {}",
-                   target.oracle.failure == campaign::Failure::kZero ? "zero" : "nonzero"),
-       [&](const std::string& value) { return target.oracle.set_failure(value); }},
+      {.flags = "--failure",
+       .value_name = "STATUSES",
+       .help =
+           fmt::format("The exit statuses that mean that the race showed: nonzero, zero or a comma "
+                       "list\nDefault: {}",
+                       target.oracle.failure == campaign::Failure::kZero ? "zero" : "nonzero"),
+       .set = [&](const std::string& value) { return target.oracle.set_failure(value); },
+       .suggestions = {"nonzero", "zero"}},
       {"--not-interesting-exit-codes", "LIST",
        "The statuses that mean that it did not; any that is left is an infrastructure error",
        [&](const std::string& value) -> Status {
@@ -167,7 +141,7 @@ int resolve_target(CampaignOptions& options, std::vector<std::string> words) {
     return fail(valid.error(), kExitUsage);
   }
   const bool is_found_here = !options.slurm && !target.variables.contains("PATH");
-  if (const auto failure = is_found_here ? check_command("", words) : std::nullopt) {
+  if (const auto failure = is_found_here ? why_unrunnable("", words) : std::nullopt) {
     return fail(failure->error, failure->status);
   }
   const auto library = take_library(options);

@@ -5,7 +5,7 @@
 
 #include "campaign/listener.h"
 #include "campaign/target.h"
-#include "cli/command.h"
+#include "cli/setters.h"
 
 namespace warplens::cli {
 
@@ -39,13 +39,6 @@ int fail_campaign(const Error& problem);
 
 inline constexpr const char* kResumeHelp =
     "Go on with an unfinished campaign that had the same inputs\nDefault: on";
-
-using Setter = decltype(Option::set);
-
-Setter text_setter(std::string& text);
-Setter path_setter(std::filesystem::path& path);
-Setter switch_setter(bool& is_on);
-Setter count_setter(size_t& count, size_t low, size_t high);
 
 Command stress_command();
 Command reduce_command();

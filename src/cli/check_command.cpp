@@ -8,6 +8,9 @@
 #include "cli/commands.h"
 #include "cli/injection.h"
 #include "cli/reporter.h"
+#include "cli/root_command.h"
+#include "cli/setters.h"
+#include "cli/setting_options.h"
 #include "cli/trace_advice.h"
 #include "report/journal.h"
 #include "report/read/journals.h"
@@ -18,6 +21,12 @@ namespace warplens::cli {
 namespace {
 
 namespace fs = std::filesystem;
+
+struct CheckOptions {
+  GivenSettings settings;
+  std::string library;
+  ReportOptions report;
+};
 
 class ResultsFolder {
  public:
@@ -61,7 +70,7 @@ void drop_inherited_settings() {
 
 Result<trace::Settings> export_settings(const CheckOptions& options, const fs::path& results) {
   drop_inherited_settings();
-  std::map<std::string, std::string> flags = options.run.settings;
+  GivenSettings flags = options.settings;
   flags.try_emplace("WARPLENS_TRACE_FORMAT", "wlt");
   flags[trace::kResultsVariable] = results;
   return trace::settings_from_environment(export_flags(flags));
@@ -78,15 +87,14 @@ void note_if_idle(report::Collector& collector) {
   }
 }
 
-Result<int> check(const CheckOptions& options) {
-  std::vector<std::string> command = options.run.command;
+Result<int> check(const CheckOptions& options, std::vector<std::string> command) {
   export_assignments(command);
-  if (const auto failure = check_command("check", command)) return failure->error;
+  if (const auto failure = why_unrunnable("check", command)) return failure->error;
   ResultsFolder results;
   WL_TRY(results.create());
   WL_ASSIGN(trace::Settings settings, export_settings(options, results.path()));
   WL_ASSIGN(Reporter reporter, Reporter::open(options.report, files_named_by(command)));
-  WL_TRY(export_injection(options.run.library, settings));
+  WL_TRY(export_injection(options.library, settings));
   for (const std::string& warning : settings.warnings) warn(warning);
   if (const auto warning = scrubbing_launcher(command)) warn(*warning);
 
@@ -104,8 +112,36 @@ Result<int> check(const CheckOptions& options) {
 
 }  // namespace
 
-int run_check(const CheckOptions& options) {
-  return status_of([&] { return check(options); });
+Command check_command() {
+  const auto options = std::make_shared<CheckOptions>();
+  Command command{
+      .name = "check",
+      .help = "Run a command and report its kernels' races and hangs",
+      .examples = {"warplens check -- python model.py",
+                   "warplens check --memory shared -k gemm -f json -o races.json -- ./app"},
+      .footer =
+          "Exit status: 0 clean, 1 findings, 2 bad usage, 3 not all was checked, 4 the command "
+          "failed",
+      .takes_command = true,
+      .dashes_are_optional = true,
+      .refuses_repeats = true,
+      .run = [=](const std::vector<std::string>& words) {
+        return status_of([&] { return check(*options, words); });
+      }};
+  add_report_options(command, options->report, Findings::kRaces);
+  for (const trace::SettingSpec& spec : trace::setting_specs()) {
+    if (!spec.is_flag_of_check()) continue;
+    Option option = setting_option(spec, spec.under_check == trace::UnderCheck::kFlagOrVariable,
+                                   options->settings);
+    if (option.flags == "--trace-format") {
+      option.help = "For --save-traces: wlt, ndjson or zstd\nDefault: wlt";
+      option.suggestions = {"wlt", "ndjson", "zstd"};
+    }
+    command.options.push_back(std::move(option));
+  }
+  command.options.push_back(
+      {"--library", "PATH", "The library to inject", text_setter(options->library)});
+  return command;
 }
 
 }  // namespace warplens::cli

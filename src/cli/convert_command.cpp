@@ -1,10 +1,19 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
+#include "cli/root_command.h"
+#include "cli/setters.h"
 #include "trace/read/convert.h"
 
 namespace warplens::cli {
 namespace {
+
+struct ConvertOptions {
+  std::string input;
+  std::string output;
+  std::string format;
+  int zstd_level = 0;
+};
 
 Result<trace::Format> output_format(const ConvertOptions& options) {
   if (!options.format.empty()) return trace::parse_format(options.format);
@@ -21,8 +30,6 @@ Status convert_with_progress(trace::TraceReader& reader, const ConvertOptions& o
   Progress progress("Converting", "records");
   return trace::convert(reader, output, {format, options.zstd_level}, progress);
 }
-
-}  // namespace
 
 int run_convert(const ConvertOptions& options) {
   const auto format = output_format(options);
@@ -43,6 +50,36 @@ int run_convert(const ConvertOptions& options) {
   fmt::print(stderr, "{} records written to {}\n", reader.counts().total(),
              options.output == "-" ? "standard output" : options.output);
   return 0;
+}
+
+}  // namespace
+
+Command convert_command() {
+  const auto options = std::make_shared<ConvertOptions>();
+  return {
+      .name = "convert",
+      .help = "Write a trace in another format",
+      .examples = {"warplens convert trace.wlt trace.ndjson"},
+      .options = {{.flags = "IN",
+                   .value_name = "FILE",
+                   .help = "A trace in any format, or -",
+                   .set = if_trace(text_setter(options->input)),
+                   .is_required = true},
+                  {.flags = "OUT",
+                   .value_name = "FILE",
+                   .help = "Ends in .ndjson, .ndjson.zst, .wlt, .log or .clp",
+                   .set = text_setter(options->output),
+                   .is_required = true},
+                  {.flags = "--format",
+                   .value_name = "FORMAT",
+                   .help = "ndjson, zstd, wlt, text or clp, whatever OUT ends in",
+                   .set = text_setter(options->format),
+                   .suggestions = {"ndjson", "zstd", "wlt", "text", "clp"}},
+                  {"--zstd-level", "N", "Compression level, 1 to 22",
+                   number_setter(options->zstd_level, 1, 22)}},
+      .refuses_repeats = true,
+      .run = [=](const auto&) { return run_convert(*options); },
+  };
 }
 
 }  // namespace warplens::cli

@@ -11,6 +11,8 @@
 #include "cli/injection.h"
 #include "cli/output_file.h"
 #include "cli/reporter.h"
+#include "cli/root_command.h"
+#include "cli/setters.h"
 #include "cli/trace_advice.h"
 #include "debugger/records.h"
 #include "debugger/session.h"
@@ -23,6 +25,19 @@ namespace {
 
 using debugger::Examination;
 using debugger::SessionOptions;
+
+struct HangOptions {
+  std::vector<int> pids;
+  std::optional<uint32_t> after_s;
+  std::vector<std::string> command;
+  std::string core;
+  std::string records;
+  std::string dialogues;
+  uint32_t timeout_s = 60;
+  ReportOptions report;
+};
+
+constexpr uint64_t kLongestWaitS = 1'000'000;
 
 struct Outcome {
   std::vector<Examination> examinations;
@@ -100,7 +115,7 @@ Status check_usage(const HangOptions& options, const std::vector<std::string>& c
                  "write --pid PID, --core FILE, or --after SECONDS -- COMMAND..."};
   }
   if (command.empty()) return {};
-  if (const auto failure = check_command("hang", command)) return failure->error;
+  if (const auto failure = why_unrunnable("hang", command)) return failure->error;
   return {};
 }
 
@@ -145,8 +160,48 @@ Result<int> hang(const HangOptions& options) {
 
 }  // namespace
 
-int run_hang(const HangOptions& options) {
-  return status_of([&] { return hang(options); });
+Command hang_command() {
+  const auto options = std::make_shared<HangOptions>();
+  const auto add_pid = [=](const std::string& text) -> Status {
+    WL_ASSIGN(const uint64_t pid, whole_number(text, 1, INT32_MAX));
+    options->pids.push_back(static_cast<int>(pid));
+    return {};
+  };
+  Command command{
+      .name = "hang",
+      .help = "Explain why a kernel is stuck, with cuda-gdb",
+      .examples = {"warplens hang --pid 4711", "warplens hang --after 60 -- ./app"},
+      .footer = "Exit status: 0 no hang, 1 a hang, 2 bad usage, 3 undecided, 4 the command failed",
+      .options = {{.flags = "-p,--pid",
+                   .value_name = "PID",
+                   .help = "A running process; repeat it for a job's ranks",
+                   .set = add_pid,
+                   .is_repeatable = true,
+                   .is_list = true},
+                  {"--after", "SECONDS", "Run the command, and examine it if it lasts this long",
+                   number_setter(options->after_s, 0, kLongestWaitS)},
+                  {"--core", "FILE", "A GPU core dump", if_file(text_setter(options->core))},
+                  {"--records", "FILE", "Save the samples, for `analyze deadlock`",
+                   text_setter(options->records)},
+                  {"--timeout", "SECONDS", "For each cuda-gdb command; 60 by default",
+                   number_setter(options->timeout_s, 1, kLongestWaitS)},
+                  {.flags = "--record-dialogues",
+                   .value_name = "DIR",
+                   .set = text_setter(options->dialogues),
+                   .is_hidden = true},
+                  {.flags = "COMMAND",
+                   .value_name = "WORD",
+                   .help = "With --after, following --",
+                   .set = list_appender(options->command),
+                   .is_repeatable = true}},
+      .takes_command = true,
+      .refuses_repeats = true,
+      .run = [=](const std::vector<std::string>& words) {
+        options->command.insert(options->command.end(), words.begin(), words.end());
+        return status_of([&] { return hang(*options); });
+      }};
+  add_report_options(command, options->report, Findings::kHangs);
+  return command;
 }
 
 }  // namespace warplens::cli

@@ -3,6 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands.h"
+#include "cli/root_command.h"
+#include "cli/setters.h"
 #include "trace/read/summary.h"
 #include "trace/selection_text.h"
 
@@ -11,6 +13,12 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 using trace::TraceSummary;
+
+struct InfoOptions {
+  std::vector<std::string> paths;
+  bool json = false;
+  size_t top = 10;
+};
 
 Json to_json(const TraceSummary& summary) {
   const trace::KernelInfo& kernel = *summary.header.kernel;
@@ -110,8 +118,6 @@ void print_text(const TraceSummary& summary) {
   print_hot_spots(summary);
 }
 
-}  // namespace
-
 int run_info(const InfoOptions& options) {
   int status = 0;
   std::vector<std::filesystem::path> traces;
@@ -137,6 +143,29 @@ int run_info(const InfoOptions& options) {
   }
   if (options.json) fmt::print("{}\n", all.dump(2, ' ', false, Json::error_handler_t::replace));
   return status;
+}
+
+}  // namespace
+
+Command info_command() {
+  const auto options = std::make_shared<InfoOptions>();
+  return {
+      .name = "info",
+      .help = "Summarise traces",
+      .examples = {"warplens info --top 5 out"},
+      .options = {{.flags = "TRACE",
+                   .value_name = "PATH",
+                   .help = "Traces, folders of traces, or -",
+                   .set = if_trace_or_folder(list_appender(options->paths)),
+                   .is_required = true,
+                   .is_repeatable = true},
+                  {"--json", "", "Print a JSON array with one object for each trace",
+                   switch_setter(options->json)},
+                  {"--top", "N", "How many hot spots to list; 10 by default",
+                   number_setter(options->top, 0, UINT32_MAX)}},
+      .refuses_repeats = true,
+      .run = [=](const auto&) { return run_info(*options); },
+  };
 }
 
 }  // namespace warplens::cli

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "cli/commands.h"
+#include "cli/root_command.h"
+#include "cli/setters.h"
 #include "cubin/module.h"
 #include "rewrite/rewrite.h"
 #include "support/cuda_tools.h"
@@ -14,6 +16,13 @@
 
 namespace warplens::cli {
 namespace {
+
+struct InstrumentOptions {
+  std::string cubin;
+  std::string modes;
+  std::string kernel_filters;
+  std::string output;
+};
 
 constexpr size_t kKernelsToList = 5;
 
@@ -82,8 +91,6 @@ Status instrument(const InstrumentOptions& options, trace::ModeSet modes) {
   return {};
 }
 
-}  // namespace
-
 int run_instrument(const InstrumentOptions& options) {
   const auto modes = trace::parse_modes(options.modes);
   if (!modes.ok()) return fail(modes.error(), kExitUsage);
@@ -91,6 +98,40 @@ int run_instrument(const InstrumentOptions& options) {
     return fail({"-i names no mode that records", "try -i reg_trace"}, kExitUsage);
   const Status done = instrument(options, *modes);
   return done.ok() ? 0 : fail(done.error());
+}
+
+}  // namespace
+
+Command instrument_command() {
+  const auto options = std::make_shared<InstrumentOptions>();
+  std::vector<std::string> modes;
+  for (const trace::Mode mode : trace::kAllModes) modes.emplace_back(mode_name(mode));
+  return {
+      .name = "instrument",
+      .help = "Put probes into a cubin, with no GPU",
+      .examples = {"warplens instrument kernels.cubin -i reg_trace -k gemm -o probed.cubin"},
+      .options = {{.flags = "CUBIN",
+                   .value_name = "FILE",
+                   .help = "The cubin to read",
+                   .set = if_file(text_setter(options->cubin)),
+                   .is_required = true},
+                  {.flags = "-i,--instrument",
+                   .value_name = "MODES",
+                   .help = "Comma list of modes, as for trace",
+                   .set = text_setter(options->modes),
+                   .is_required = true,
+                   .suggestions = modes},
+                  {"-k,--kernel-filters", "LIST",
+                   "Comma list of substrings of kernel names; every kernel by default",
+                   text_setter(options->kernel_filters)},
+                  {.flags = "-o,--output",
+                   .value_name = "FILE",
+                   .help = "The cubin to write",
+                   .set = text_setter(options->output),
+                   .is_required = true}},
+      .refuses_repeats = true,
+      .run = [=](const auto&) { return run_instrument(*options); },
+  };
 }
 
 }  // namespace warplens::cli

@@ -78,9 +78,9 @@ Command reduce_command() {
   Command command{
       .name = "reduce",
       .help = "Shrink the delays that show a race to those that matter",
+      .examples =
+          {"warplens reduce -c triggering_config.json -s bisect --failure nonzero -- ./app"},
       .footer =
-          "Example: warplens reduce -c triggering_config.json -s bisect --failure nonzero -- "
-          "./app\n"
           "With --failure zero, only status 1 means no race unless others are listed.\n"
           "Exit status: 0 reduced, 1 the race did not show or a failure, 2 bad usage",
       .run = [flags](std::vector<std::string> words) { return run(*flags, std::move(words)); }};
@@ -96,12 +96,14 @@ Command reduce_command() {
        .is_required = true},
       {"-t,--test", "LINE", "The command as one line, instead of after --",
        text_setter(options.test_line)},
-      {"-s,--strategy", "NAME",
-       "linear tries each point; bisect is ddmin, and far quicker\nDefault: linear",
-       [&](const std::string& text) -> Status {
+      {.flags = "-s,--strategy",
+       .value_name = "NAME",
+       .help = "linear tries each point; bisect is ddmin, and far quicker\nDefault: linear",
+       .set = [&](const std::string& text) -> Status {
          WL_ASSIGN(options.strategy, trace::parse_word("strategy", text, kStrategies));
          return {};
-       }},
+       },
+       .suggestions = {"linear", "bisect"}},
       {"--confidence-runs", "N", "The most runs of each set of points\nDefault: 1",
        count_setter(options.confidence_runs, 1, campaign::kMaxRuns)},
       {"--min-reproductions", "N", "How many of those must reproduce\nDefault: a majority",

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "cli/commands.h"
+#include "cli/report_options.h"
 #include "report/collector.h"
 #include "report/suppressions.h"
 

@@ -83,9 +83,8 @@ Command residual_command() {
   return {
       .name = "residual",
       .help = "Warn of GPU memory that is already in use, then run a command",
-      .footer =
-          "The command is optional: warplens residual --strict -- ./benchmark\n"
-          "Exit status: the command's, or 0; 1 if --strict finds memory in use, 2 bad usage",
+      .examples = {"warplens residual --verbose", "warplens residual --strict -- ./benchmark"},
+      .footer = "Exit status: the command's, or 0; 1 if --strict finds memory in use, 2 bad usage",
       .options = {{.flags = "--device",
                    .value_name = "GPU",
                    .help = "An NVML index or UUID; repeatable. By default, CUDA_VISIBLE_DEVICES",

@@ -1,7 +1,8 @@
-#include "cli/commands.h"
-
 #include <fmt/format.h>
 
+#include "cli/commands.h"
+#include "cli/root_command.h"
+#include "cli/setters.h"
 #include "support/cuda_tools.h"
 #include "support/files.h"
 #include "support/process.h"
@@ -11,6 +12,15 @@ namespace warplens::cli {
 namespace {
 
 namespace fs = std::filesystem;
+
+struct SassOptions {
+  std::string cubin;
+  std::string output;
+  bool no_source_info = false;
+  bool no_line_info = false;
+  bool to_stdout = false;
+  uint32_t timeout_s = 60;
+};
 
 Result<std::string> disassemble(const SassOptions& options) {
   WL_ASSIGN(const fs::path tool, find_nvdisasm());
@@ -22,8 +32,6 @@ Result<std::string> disassemble(const SassOptions& options) {
   if (run.status == 0) return std::move(run.out);
   return Error{fmt::format("nvdisasm failed on {}: {}", options.cubin, trim_spaces(run.err))};
 }
-
-}  // namespace
 
 int run_sass(const SassOptions& options) {
   const fs::path output = options.output.empty()
@@ -45,6 +53,33 @@ int run_sass(const SassOptions& options) {
   if (!written.ok()) return fail(written.error());
   fmt::print(stderr, "SASS written to {}\n", output.native());
   return 0;
+}
+
+}  // namespace
+
+Command sass_command() {
+  const auto options = std::make_shared<SassOptions>();
+  return {
+      .name = "sass",
+      .help = "Disassemble a cubin",
+      .examples = {"warplens sass kernel.cubin --stdout"},
+      .options = {{.flags = "CUBIN",
+                   .value_name = "FILE",
+                   .help = "The cubin to read",
+                   .set = if_file(text_setter(options->cubin)),
+                   .is_required = true},
+                  {"-o,--output", "FILE", "The cubin's name with .sass by default",
+                   text_setter(options->output)},
+                  {"-G,--no-source-info", "", "Leave out source lines (no -g)",
+                   switch_setter(options->no_source_info)},
+                  {"-C,--no-line-info", "", "Also print data sections (no -c)",
+                   switch_setter(options->no_line_info)},
+                  {"--timeout", "N", "Seconds that nvdisasm may take; 60 by default",
+                   number_setter(options->timeout_s, 1, UINT32_MAX)},
+                  {"--stdout", "", "Print it instead", switch_setter(options->to_stdout)}},
+      .refuses_repeats = true,
+      .run = [=](const auto&) { return run_sass(*options); },
+  };
 }
 
 }  // namespace warplens::cli

@@ -44,12 +44,14 @@ Command slurm_task_command() {
   return {
       .name = "slurm-task",
       .help = "Internal: what --slurm runs on a node",
+      .examples = {"warplens slurm-task --report result --log output -- ./app"},
       .options = {{"--report", "FILE", "Receives the result", set_path(request->report), true},
                   {"--log", "FILE", "Receives the output", set_path(request->trial.log), true},
                   {"--timeout-ms", "N", "The time limit; 0 for none", set_timeout},
                   {"--set", "NAME=VALUE", "Set a variable", set, false, true},
                   {"--unset", "NAME", "Unset a variable", unset, false, true}},
       .takes_command = true,
+      .is_hidden = true,
       .run = run,
   };
 }

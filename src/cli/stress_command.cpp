@@ -3,6 +3,7 @@
 #include "campaign/stress.h"
 #include "cli/campaign_options.h"
 #include "cli/commands.h"
+#include "cli/setting_options.h"
 #include "trace/settings_values.h"
 
 namespace warplens::cli {
@@ -68,9 +69,9 @@ Command stress_command() {
   Command command{
       .name = "stress",
       .help = "Run a command under random delays until its race shows",
+      .examples = {"warplens stress --failure nonzero -- ./app"},
       .footer =
-          "For a test that fails with a non-zero status: warplens stress --failure nonzero -- "
-          "./app\n"
+          "Give --failure nonzero for a test that fails with a non-zero status.\n"
           "Exit status: 0 reproduced or not, 1 no trial had a verdict, 2 bad usage",
       .run = [flags](std::vector<std::string> words) { return run(*flags, std::move(words)); }};
   command.options = {
@@ -97,11 +98,14 @@ Command stress_command() {
          WL_ASSIGN(options.enable_probability, trace::parse_probability(text));
          return {};
        }},
-      {"--delay-mode", "MODE", "As for trace\nDefault: random",
-       [&](const std::string& text) -> Status {
+      {.flags = "--delay-mode",
+       .value_name = "MODE",
+       .help = "As for trace\nDefault: random",
+       .set = [&](const std::string& text) -> Status {
          WL_ASSIGN(options.mode, trace::parse_delay_mode(text));
          return {};
-       }},
+       },
+       .suggestions = setting_suggestions("WARPLENS_DELAY_MODE")},
       {"--delay-patterns", "LIST", "As for trace", text_setter(options.patterns)},
       {"--seed", "N", "Each trial's seed follows from it\nDefault: random",
        [&](const std::string& text) -> Status {

@@ -121,7 +121,7 @@ Unrunnable unrunnable(const std::string& program) {
   return {error, is_missing ? kExitNotFound : kExitCannotRun};
 }
 
-std::optional<Unrunnable> check_command(std::string_view subcommand, Words command) {
+std::optional<Unrunnable> why_unrunnable(std::string_view subcommand, Words command) {
   if (command.empty()) {
     return Unrunnable{{fmt::format("no command to {}", subcommand),
                        fmt::format("write: warplens {} [flags] -- COMMAND...", subcommand)},

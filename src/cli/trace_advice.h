@@ -19,8 +19,8 @@ struct Unrunnable {
 Unrunnable unrunnable(const std::string& program);
 
 /// Looks for its program as execvp would. `subcommand` is "trace" or "check".
-std::optional<Unrunnable> check_command(std::string_view subcommand,
-                                        std::span<const std::string> command);
+std::optional<Unrunnable> why_unrunnable(std::string_view subcommand,
+                                         std::span<const std::string> command);
 
 /// The words that name ordinary files, and the program as PATH finds it.
 std::vector<std::string> files_named_by(std::span<const std::string> command);

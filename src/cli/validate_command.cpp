@@ -1,7 +1,8 @@
-#include "cli/commands.h"
-
 #include <fmt/format.h>
 
+#include "cli/commands.h"
+#include "cli/root_command.h"
+#include "cli/setters.h"
 #include "query/value_text.h"
 #include "support/json_text.h"
 #include "trace/read/input.h"
@@ -13,6 +14,14 @@ namespace {
 using trace::Format;
 using validate::Syntax;
 using validate::Verdict;
+
+struct ValidateOptions {
+  std::string trace;
+  std::string format = "auto";
+  bool quiet = false;
+  bool json = false;
+  bool verbose = false;
+};
 
 std::string_view compression(const Verdict& verdict) {
   if (verdict.format == Format::kClp) return "clp";
@@ -56,8 +65,6 @@ void print_text(const Verdict& verdict, bool verbose) {
     fmt::print("   Compression:  {}\n", compression(verdict));
 }
 
-}  // namespace
-
 int run_validate(const ValidateOptions& options) {
   const std::optional<Syntax> syntax =
       options.format == "auto"
@@ -74,6 +81,34 @@ int run_validate(const ValidateOptions& options) {
     warn(options.trace + " is incomplete: " + verdict.incomplete);
   }
   return verdict.valid() ? 0 : kExitFailure;
+}
+
+}  // namespace
+
+Command validate_command() {
+  const auto options = std::make_shared<ValidateOptions>();
+  return {
+      .name = "validate",
+      .help = "Check a trace's syntax and keys",
+      .examples = {"warplens validate --json trace.ndjson"},
+      .footer = "Exit status: 0 valid, 1 not valid, 2 bad usage",
+      .options = {{.flags = "FILE",
+                   .value_name = "FILE",
+                   .help = "A trace, a file of launch events, or -",
+                   .set = if_trace(text_setter(options->trace)),
+                   .is_required = true},
+                  {.flags = "-f,--format",
+                   .value_name = "TEXT",
+                   .help = "By the file's name, unless given",
+                   .set = text_setter(options->format),
+                   .choices = {"auto", "json", "text"}},
+                  {"-q,--quiet", "", "Only set the exit status", switch_setter(options->quiet)},
+                  {"--json", "", "Print JSON", switch_setter(options->json)},
+                  {"-v,--verbose", "", "Also name the compression",
+                   switch_setter(options->verbose)}},
+      .refuses_repeats = true,
+      .run = [=](const auto&) { return run_validate(*options); },
+  };
 }
 
 }  // namespace warplens::cli
