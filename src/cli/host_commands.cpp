@@ -2,6 +2,8 @@
 
 namespace warplens::cli {
 
-std::vector<Command> host_commands() { return {residual_command(), slurm_task_command()}; }
+std::vector<Command> host_commands() {
+  return {doctor_command(), residual_command(), slurm_task_command()};
+}
 
 }  // namespace warplens::cli

@@ -4,6 +4,7 @@
 
 namespace warplens::cli {
 
+Command doctor_command();
 Command residual_command();
 Command slurm_task_command();
 

@@ -23,17 +23,28 @@ using Paths = std::vector<fs::path>;
 struct Layout {
   std::span<const char* const> under_prefix;  ///< A toolkit, or a conda or system prefix.
   std::span<const char* const> under_site_packages;
+  const char* in_triton;  ///< Tried last, as it is often the oldest.
   const char* search_path_variable;
 };
 
 constexpr std::array kToolUnderPrefix{"bin"};
-constexpr std::array kToolUnderSitePackages{"nvidia/cu13/bin", "nvidia/cuda_nvdisasm/bin",
-                                            "triton/backends/nvidia/bin"};
-constexpr std::array kCuptiUnderPrefix{"extras/CUPTI/lib64", "lib64", "lib",
-                                       "targets/x86_64-linux/lib", "targets/sbsa-linux/lib"};
-constexpr std::array kCuptiUnderSitePackages{"nvidia/cu13/lib", "nvidia/cuda_cupti/lib",
-                                             "triton/backends/nvidia/lib/cupti"};
-constexpr std::array kCuptiSonames{"libcupti.so.13", "libcupti.so.12"};
+constexpr std::array kToolUnderSitePackages{"nvidia/cu13/bin", "nvidia/cuda_nvdisasm/bin"};
+constexpr Layout kToolLayout{kToolUnderPrefix, kToolUnderSitePackages, "triton/backends/nvidia/bin",
+                             "PATH"};
+
+constexpr std::array kCuptiUnderPrefix{"extras/CUPTI/lib64",
+                                       "lib64",
+                                       "lib",
+                                       "targets/x86_64-linux/lib",
+                                       "targets/sbsa-linux/lib",
+                                       "lib/x86_64-linux-gnu",
+                                       "lib/aarch64-linux-gnu"};
+constexpr std::array kCuptiUnderSitePackages{"nvidia/cu13/lib", "nvidia/cuda_cupti/lib"};
+constexpr Layout kCuptiLayout{kCuptiUnderPrefix, kCuptiUnderSitePackages,
+                              "triton/backends/nvidia/lib/cupti", "LD_LIBRARY_PATH"};
+
+constexpr std::string_view kSitePackagesUnderPrefix = "lib*/python3*/*-packages";
+constexpr uint64_t kFirstDriverOfCuda13 = 580;
 
 void add_once(Paths& paths, const fs::path& path) {
   if (!path.empty() && std::ranges::find(paths, path) == paths.end()) paths.push_back(path);
@@ -133,38 +144,62 @@ Paths site_packages(const Paths& prefixes) {
       if (name == "nvidia" || name == "torch") add_once(folders, folder.parent_path());
     }
   }
+  // From a wheel, this code lies in warplens/bin or warplens/lib, beside NVIDIA's packages.
+  if (const fs::path package = own_binary().parent_path().parent_path();
+      package.filename() == "warplens") {
+    add_once(folders, package.parent_path());
+  }
   for (const fs::path& folder : listed_in("PYTHONPATH")) add_once(folders, folder);
-  for (const fs::path& prefix : prefixes) add_matches(folders, prefix, "lib*/python3*/*-packages");
+  for (const fs::path& prefix : prefixes) add_matches(folders, prefix, kSitePackagesUnderPrefix);
   return folders;
 }
 
-Paths search_folders(const Layout& layout) {
-  Paths folders;
-  const auto add_under = [&](const Paths& roots, std::span<const char* const> subfolders) {
-    for (const char* subfolder : subfolders) {
-      for (const fs::path& root : roots) add_once(folders, root / subfolder);
-    }
-  };
-  Paths chosen;
-  add_once(chosen, environment_value("CUDA_HOME"));
-  add_once(chosen, environment_value("CUDA_PATH"));
-  add_under(chosen, layout.under_prefix);
-  for (const fs::path& folder : listed_in(layout.search_path_variable)) add_once(folders, folder);
+void add_under(Paths& folders, const Paths& roots, std::span<const char* const> subfolders) {
+  for (const fs::path& root : roots) {
+    for (const char* subfolder : subfolders) add_once(folders, root / subfolder);
+  }
+}
 
+Paths default_toolkits() {
   Paths toolkits;
-  add_prefixes_on_path(toolkits, {"nvcc"});
   add_matches(toolkits, "/usr/local", "cuda");
   add_matches(toolkits, "/usr/local", "cuda-*");
   add_matches(toolkits, "/opt", "cuda");
   for (const fs::path& folder : ancestors(own_binary())) {
     add_matches(toolkits, folder, ".deps/cuda/nvidia/cu13");
   }
-  add_under(toolkits, layout.under_prefix);
+  add_once(toolkits, "/usr");
+  return toolkits;
+}
+
+Paths search_folders(const Layout& layout) {
+  Paths folders;
+  Paths chosen;
+  add_once(chosen, environment_value("CUDA_HOME"));
+  add_once(chosen, environment_value("CUDA_PATH"));
+  add_under(folders, chosen, layout.under_prefix);
+  for (const fs::path& folder : listed_in(layout.search_path_variable)) add_once(folders, folder);
+
+  Paths toolkits;
+  add_prefixes_on_path(toolkits, {"nvcc"});
+  add_under(folders, toolkits, layout.under_prefix);
 
   const Paths prefixes = environment_prefixes();
-  add_under(prefixes, layout.under_prefix);
-  add_under(site_packages(prefixes), layout.under_site_packages);
+  const Paths packages = site_packages(prefixes);
+  add_under(folders, packages, layout.under_site_packages);
+  add_under(folders, prefixes, layout.under_prefix);
+  add_under(folders, default_toolkits(), layout.under_prefix);
+  add_under(folders, packages, {&layout.in_triton, 1});
   return folders;
+}
+
+/// The driver's file is named after its release, as libcuda.so.570.86.15. Asking the driver itself
+/// would mean calling it from inside its own cuInit.
+bool predates_cuda_13(const fs::path& driver) {
+  const std::string name = resolved(driver).filename();
+  const auto parts = split_list(name, '.');
+  const uint64_t release = parts.size() > 3 ? parse_unsigned(parts[2]).value_or(0) : 0;
+  return release >= 100 && release < kFirstDriverOfCuda13;  // WSL's is libcuda.so.1.1.
 }
 
 Result<fs::path> find_tool(const std::string& name, const std::string& variable,
@@ -174,8 +209,7 @@ Result<fs::path> find_tool(const std::string& name, const std::string& variable,
     return Error{variable + " names " + chosen.native() + ", which is not a program",
                  "correct it, or unset it to have " + name + " searched for"};
   }
-  for (const fs::path& folder :
-       search_folders({kToolUnderPrefix, kToolUnderSitePackages, "PATH"})) {
+  for (const fs::path& folder : search_folders(kToolLayout)) {
     if (is_program(folder / name)) return folder / name;
   }
   return Error{name + " was not found", installation + ", or set " + variable + " to its path"};
@@ -191,23 +225,45 @@ Result<fs::path> find_cuda_gdb() {
   return find_tool("cuda-gdb", "WARPLENS_CUDA_GDB", "install the CUDA toolkit's cuda-gdb");
 }
 
-Paths cupti_candidates() {
+Paths cupti_candidates(const fs::path& driver) {
   if (const fs::path chosen = environment_value("WARPLENS_CUPTI"); !chosen.empty()) return {chosen};
   Paths candidates;
+  bool driver_is_old = predates_cuda_13(driver);
   for (const fs::path& library : loaded_libraries()) {
-    if (library.filename().native().starts_with("libcupti")) {
-      add_once(candidates, resolved(library));
-    }
+    const std::string name = library.filename();
+    if (name.starts_with("libcupti")) add_once(candidates, resolved(library));
+    if (name.starts_with("libcuda.so") && predates_cuda_13(library)) driver_is_old = true;
   }
-  const Paths folders =
-      search_folders({kCuptiUnderPrefix, kCuptiUnderSitePackages, "LD_LIBRARY_PATH"});
-  for (const char* soname : kCuptiSonames) {
+  // Only the driver's calls are watched, so the program's own CUDA version does not matter.
+  std::array sonames{"libcupti.so.13", "libcupti.so.12"};
+  if (driver_is_old) std::ranges::reverse(sonames);
+  const Paths folders = cupti_folders();
+  for (const char* soname : sonames) {
+    candidates.emplace_back(soname);
     for (const fs::path& folder : folders) {
-      if (is_file(folder / soname)) add_once(candidates, resolved(folder / soname));
+      std::error_code ignored;
+      if (fs::exists(fs::symlink_status(folder / soname, ignored))) {
+        add_once(candidates, resolved(folder) / soname);
+      }
     }
   }
-  candidates.insert(candidates.end(), kCuptiSonames.begin(), kCuptiSonames.end());
   return candidates;
+}
+
+Paths cupti_folders(const fs::path& root) {
+  if (root.empty()) return search_folders(kCuptiLayout);
+  Paths folders{root};
+  add_under(folders, {root}, kCuptiUnderPrefix);
+  Paths packages{root};
+  add_matches(packages, root, kSitePackagesUnderPrefix);
+  add_under(folders, packages, kCuptiUnderSitePackages);
+  return folders;
+}
+
+Error cupti_conflict(const std::string& holder) {
+  return {"another tool already uses CUPTI, which serves one at a time" +
+              (holder.empty() ? holder : " (" + holder + ")"),
+          "run without Nsight, compute-sanitizer, cuda-gdb or torch.profiler"};
 }
 
 }  // namespace warplens

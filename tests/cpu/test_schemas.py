@@ -19,6 +19,7 @@ COMMON = SCHEMAS.pop("common")
 FINDINGS = SCHEMAS.pop("findings")  # test_findings_schema.py guards it.
 DEBUGGER = SCHEMAS.pop("cuda_gdb_opcode_only")  # test_hang.py guards it.
 RESIDUAL = SCHEMAS.pop("residual")  # test_residual.py guards it.
+DOCTOR = SCHEMAS.pop("doctor")  # The tests in doctor/ guard it.
 REGISTRY = Registry().with_resource("common.schema.json", Resource.from_contents(COMMON))
 CAMPAIGNS = {  # The tests of stress, reduce and reproduce guard them.
     name: SCHEMAS.pop(name)

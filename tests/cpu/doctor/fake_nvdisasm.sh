@@ -1,0 +1,3 @@
+#!/bin/sh
+# Answers --version and a request to disassemble alike.
+echo NOP
