@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -69,6 +70,22 @@ struct HangCause {
   bool operator==(const HangCause&) const = default;
 };
 
+struct Evidence;
+
+/// Defined apart, in evidence.h, since few need it. Copies share it, and compare by value.
+class SharedEvidence {
+ public:
+  SharedEvidence() = default;
+  explicit SharedEvidence(Evidence evidence);
+
+  /// Null if there is none.
+  const Evidence* get() const { return evidence_.get(); }
+  bool operator==(const SharedEvidence& other) const;
+
+ private:
+  std::shared_ptr<const Evidence> evidence_;
+};
+
 /// Everything but `count` describes the first occurrence.
 struct Finding {
   std::string kind;  ///< A FindingKind's name.
@@ -84,6 +101,7 @@ struct Finding {
   std::optional<HangCause> hang;
   uint64_t count = 1;
   uint64_t launch_id = 0;
+  SharedEvidence evidence;
 
   bool operator==(const Finding&) const = default;
 };

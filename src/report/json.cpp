@@ -1,46 +1,13 @@
 #include "report/json.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include "support/json_text.h"
+#include "report/evidence_json.h"
+#include "report/json_parts.h"
 
 namespace warplens::report {
 namespace {
 
-using analysis::CodePlace;
 using analysis::Side;
 using analysis::SourceFrame;
-
-std::string hex(uint64_t value) { return fmt::format(R"("{:#x}")", value); }
-
-std::string joined(const std::vector<std::string>& items) {
-  return fmt::format("[{}]", fmt::join(items, ","));
-}
-
-template <typename Item, typename ToJson>
-std::string array_of(const std::vector<Item>& items, ToJson to_json) {
-  std::vector<std::string> texts;
-  texts.reserve(items.size());
-  for (const Item& item : items) texts.push_back(to_json(item));
-  return joined(texts);
-}
-
-template <typename Item, typename ToJson>
-std::string or_null(const std::optional<Item>& item, ToJson to_json) {
-  return item ? to_json(*item) : "null";
-}
-
-std::string frame_json(const SourceFrame& frame) {
-  return fmt::format(R"({{"file":{},"line":{}}})", json_string(frame.file), frame.line);
-}
-
-std::string place_keys(const CodePlace& place) {
-  return fmt::format(R"("function":{},"pc":{},"sass":{},"frames":{})", json_string(place.function),
-                     hex(place.pc), json_string(place.sass), array_of(place.frames, frame_json));
-}
-
-std::string place_json(const CodePlace& place) { return fmt::format("{{{}}}", place_keys(place)); }
 
 std::string side_json(const Side& side) {
   return fmt::format(R"({{"action":{},{},"cta":[{}],"warp":{},"lanes":{}}})",
@@ -74,6 +41,12 @@ std::string lifetime_keys(const analysis::TensorMemoryLifetime& lifetime) {
 std::string hang_json(const analysis::HangCause& hang) {
   return fmt::format(R"({{"cause":{},"warps":[{}]}})", json_string(hang.cause),
                      fmt::join(hang.warps, ","));
+}
+
+/// With its comma; empty when there is none.
+std::string evidence_key(const Finding& finding) {
+  const analysis::Evidence* evidence = finding.evidence.get();
+  return evidence != nullptr ? fmt::format(R"(,"evidence":{})", evidence_json(*evidence)) : "";
 }
 
 /// CUTracer's key, with its comma; empty when there are none.
@@ -119,7 +92,7 @@ std::string finding_json(const Finding& finding) {
   return fmt::format(
       R"({{"kind":{},"severity":"{}","kernel":{},"message":{},"locations":{},"category":{},)"
       R"("advice":{},"count":{},"launch_id":{},"sides":{},"overlap":{},"last_ordered_by":{},)"
-      R"("tensor_memory":{},"hang":{}}})",
+      R"("tensor_memory":{},"hang":{}{}}})",
       json_string(finding.kind), severity_name(finding.severity), json_string(finding.kernel),
       json_string(finding.message), locations_json(finding),
       json_string(kind ? kind->category : ""), json_string(finding.advice), finding.count,
@@ -127,7 +100,7 @@ std::string finding_json(const Finding& finding) {
       or_null(finding.last_ordered_by, place_json),
       or_null(finding.tensor_memory,
               [](const auto& t) { return fmt::format("{{{}}}", lifetime_keys(t)); }),
-      or_null(finding.hang, hang_json));
+      or_null(finding.hang, hang_json), evidence_key(finding));
 }
 
 std::string report_json(const Report& report) {

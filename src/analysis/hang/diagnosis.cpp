@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/hang/explanation.h"
+#include "analysis/hang/pictures.h"
 #include "trace/per_kernel.h"
 
 namespace warplens::analysis::hang {
@@ -74,14 +75,19 @@ class Doctor {
   }
 
   void add_findings(const Ctas& cluster, bool flags_are_behind) {
-    for (WaitNode& node : build_wait_graph(cluster, geometry_, *code_, paths_)) {
+    std::vector<WaitNode> nodes = build_wait_graph(cluster, geometry_, *code_, paths_);
+    for (WaitNode& node : nodes) {
       if (flags_are_behind && node.wait.kind == Kind::kFlag) node.cause = cause::kBehindAnother;
+    }
+    for (size_t index = 0; index < nodes.size(); ++index) {
+      const WaitNode& node = nodes[index];
       std::set<std::pair<const CtaState*, uint32_t>> counted;
       for (const Waiter& waiter : node.waiters) {
         if (!counted.emplace(waiter.cta, waiter.instruction).second) continue;
         const auto [found, is_new] = findings_.try_emplace({waiter.instruction, node.cause});
         if (is_new) {
           found->second = explain(node, waiter, snapshot_);
+          add_pictures(found->second, nodes, index, *waiter.cta);
         } else {
           ++found->second.count;
         }
@@ -89,10 +95,20 @@ class Doctor {
     }
   }
 
+  void add_pictures(Finding& finding, const std::vector<WaitNode>& nodes, size_t own,
+                    const CtaState& cta) {
+    if (!cta_groups_) cta_groups_.emplace(snapshot_);
+    Evidence evidence = *finding.evidence.get();
+    evidence.wait_graph = draw_wait_graph(nodes, own, snapshot_);
+    evidence.warp_map = cta_groups_->draw(cta);
+    finding.evidence = SharedEvidence(std::move(evidence));
+  }
+
   const Snapshot& snapshot_;
   const Geometry geometry_;
   const std::shared_ptr<const KernelCode> code_;
   Paths paths_;
+  std::optional<CtaGroups> cta_groups_;
   std::map<std::pair<uint32_t, std::string_view>, Finding> findings_;
 };
 

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "analysis/excerpts.h"
+
 namespace warplens::analysis::hang {
 namespace {
 
@@ -56,8 +58,17 @@ class Explainer {
                     .advice = advice(),
                     .sides = {side("wait", first_)},
                     .hang = HangCause{std::string(node_.cause), {warps.begin(), warps.end()}}};
-    add_culprit(finding.sides);
+    Evidence evidence{.listings = {listing_around(*snapshot_.kernel, first_.instruction)}};
+    if (const std::optional<uint32_t> culprit = add_culprit(finding.sides))
+      evidence.listings.push_back(listing_around(*snapshot_.kernel, *culprit));
+    finding.evidence = SharedEvidence(std::move(evidence));
     return finding;
+  }
+
+  WaitGraph::Wait summary() const {
+    WaitGraph::Wait wait{.object = object(), .cause = std::string(node_.cause)};
+    add_history(wait.notes);
+    return wait;
   }
 
  private:
@@ -173,15 +184,18 @@ class Explainer {
           fmt::format("{} {} wait{} at {}", name(ids), what, ids.size() == 1 ? "s" : "", where));
   }
 
-  void add_culprit(std::vector<Side>& sides) const {
+  /// Returns its opcode_id.
+  std::optional<uint32_t> add_culprit(std::vector<Side>& sides) const {
     const MbarrierState::History* known = history();
     if (node_.cause == cause::kMissingBytes && known && known->expected_at &&
         !known->arrived.empty()) {
       sides.push_back(
           {"expect_tx", place(*known->expected_at), first_.cta->cta, known->arrived.back().warp});
-    } else if (node_.cause == cause::kCircularWait && !node_.awaited.empty()) {
-      sides.push_back(side("wait", node_.awaited.front()));
+      return known->expected_at;
     }
+    if (node_.cause != cause::kCircularWait || node_.awaited.empty()) return std::nullopt;
+    sides.push_back(side("wait", node_.awaited.front()));
+    return node_.awaited.front().instruction;
   }
 
   std::string advice() const {
@@ -232,6 +246,10 @@ Finding explain(const WaitNode& node, const Waiter& first, const Snapshot& snaps
       launch.unmangled_name.empty() ? snapshot.kernel->mangled_name : launch.unmangled_name;
   finding.launch_id = launch.grid_launch_id;
   return finding;
+}
+
+WaitGraph::Wait summarize(const WaitNode& node, const Snapshot& snapshot) {
+  return Explainer(node, node.waiters.front(), snapshot).summary();
 }
 
 }  // namespace warplens::analysis::hang

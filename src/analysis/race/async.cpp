@@ -162,6 +162,7 @@ void on_bulk_copy(Cluster& cluster, const Event& event) { BulkCopy(cluster, even
 
 void on_commit(Cluster& cluster, const Event& event) {
   Warp& warp = cluster.warp_of(event);
+  cluster.mark(event, {Mark::Kind::kCommit});
   if (event.ordering().role == sass::Role::kCommitCopies) return warp.copies.commit();
   warp.bulk_reads.commit();
   warp.bulk_writes.commit();
@@ -173,6 +174,12 @@ void wait_for_groups(Cluster& cluster, const Event& event, uint32_t pending) {
   for (GroupQueue* queue : {&warp.copies, &warp.bulk_reads, &warp.bulk_writes}) {
     if (queue->wait_until(pending) && queue->agent)
       cluster.history(*queue->agent).add(queue->completed(), event.opcode_id());
+  }
+  for (const GroupQueue* queue : {&warp.copies, &warp.bulk_reads}) {
+    if (!queue->agent) continue;
+    cluster.mark(event, {.kind = Mark::Kind::kGroupWait,
+                         .object = pending,
+                         .covers = {*queue->agent, event.lanes, queue->completed()}});
   }
   if (!warp.bulk_reads.agent) return;
   warp.update(event.lanes, [&](Knowledge& knows) {
@@ -199,6 +206,7 @@ void on_warpgroup_mma(Cluster& cluster, const Event& event) {
     }
   }
   if (!event.ordering().commits) return;
+  cluster.mark(event, {Mark::Kind::kCommit});
   group.at_commit.resize(Warpgroup::kRemembered);
   cluster.scratch.clear();
   warp.release(event.lanes, cluster.scratch);
@@ -213,8 +221,12 @@ void on_wait_mma(Cluster& cluster, const Event& event) {
   Warp& warp = cluster.warp_of(event);
   const Warpgroup& group = cluster.ctas[event.rank].warpgroups[event.warp / Warpgroup::kWarps];
   const uint32_t pending = event.input(event.ordering().first, 0);
-  if (warp.mma_commits <= pending || !warp.mma_agent) return;
-  const Time completed = warp.mma_commits - pending;
+  if (!warp.mma_agent) return;
+  const Time completed = warp.mma_commits - std::min(warp.mma_commits, pending);
+  cluster.mark(event, {.kind = Mark::Kind::kGroupWait,
+                       .object = pending,
+                       .covers = {*warp.mma_agent, kAllLanes, completed}});
+  if (completed == 0) return;
   cluster.history(*warp.mma_agent).add(completed, event.opcode_id());
   warp.update(event.lanes, [&](Knowledge& knows) {
     knows.join(group.at_commit[completed % Warpgroup::kRemembered]);

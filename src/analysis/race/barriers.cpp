@@ -18,6 +18,7 @@ void open(Cta& cta, NamedBarrier& barrier) {
   });
   barrier.waiting = barrier.arrivals = barrier.arrived_warps = 0;
   barrier.gathered.clear();
+  ++barrier.round;
 }
 
 void open_if_full(Cta& cta, NamedBarrier& barrier) {
@@ -33,6 +34,10 @@ void arrive_as_warp(Cluster& cluster, Cta& cta, uint32_t index) {
   const Lanes lanes = std::exchange(gathering.at_barrier, 0);
   if (warp.groups().size() > 1 || !gathering.blocks) warp.synchronize(lanes);
   cluster.history(warp.agent()).add(warp.now(), gathering.barrier_opcode_id);
+  cluster.mark(warp, gathering.barrier_opcode_id, lanes,
+               {.kind = gathering.blocks ? Mark::Kind::kBarrier : Mark::Kind::kBarrierArrive,
+                .object = gathering.barrier,
+                .round = {cta.started, kAllLanes, barrier.round}});
   warp.release(lanes, barrier.gathered);
   warp.just_fenced = 0;
   barrier.expected_warps = (gathering.barrier_threads + trace::kLanes - 1) / trace::kLanes;
@@ -58,6 +63,7 @@ void count_in_cluster(Cluster& cluster, Gathering& gathering, const Warp& warp) 
     cluster.cluster_barrier_missing += cta.live_warps;
   }
   cluster.at_cluster_barrier.clear();
+  ++cluster.cluster_barrier_round;
 }
 
 void release_to_cluster(Cluster& cluster, const Event& event) {
@@ -85,6 +91,7 @@ void lose_track(Cluster& cluster, const Event& event) {
 void on_warp_sync(Cluster& cluster, const Event& event, Lanes lanes) {
   Warp& warp = cluster.warp_of(event);
   cluster.history(warp.agent()).add_warp_sync(warp.now(), event.opcode_id());
+  cluster.mark(warp, event.opcode_id(), lanes, {Mark::Kind::kWarpSync});
   warp.synchronize(lanes);
 }
 
@@ -162,6 +169,8 @@ void on_warpgroup_barrier(Cluster& cluster, const Event& event) {
 void on_cluster_arrive(Cluster& cluster, const Event& event) {
   Gathering& gathering = cluster.ctas[event.rank].gatherings[event.warp];
   release_to_cluster(cluster, event);
+  cluster.mark(event, {.kind = Mark::Kind::kClusterArrive,
+                       .round = {.time = cluster.cluster_barrier_round}});
   cluster.warp_of(event).just_fenced = 0;
   gathering.at_cluster_barrier |= event.lanes;
   count_in_cluster(cluster, gathering, cluster.warp_of(event));
@@ -177,6 +186,8 @@ void on_cluster_wait(Cluster& cluster, const Event& event) {
   }
   warp.synchronize(event.lanes);
   warp.acquire(event.lanes, cta.past_cluster_barrier);
+  cluster.mark(event, {.kind = Mark::Kind::kClusterWait,
+                       .round = {.time = cluster.cluster_barrier_round - 1}});
 }
 
 /// Barriers stop counting a lane that exits, so the exit stands in for its arrivals.

@@ -50,7 +50,16 @@ Actor Cluster::actor_of(const Event& event) {
           .time = warp.now(),
           .opcode_id = event.opcode_id(),
           .rank = static_cast<uint8_t>(event.rank),
-          .warp = static_cast<uint8_t>(event.warp)};
+          .warp = static_cast<uint8_t>(event.warp),
+          .moment = moment};
+}
+
+void Cluster::mark(Warp& warp, uint32_t opcode_id, Lanes lanes, Mark what) {
+  if (!grid.checks_races) return;
+  what.moment = moment++;
+  what.opcode_id = opcode_id;
+  what.lanes = lanes;
+  warp.trail.add(what);
 }
 
 void Cluster::release(const Event& event, Lanes lanes, Knowledge& message) {
@@ -71,9 +80,9 @@ void Cluster::report(const Violation& violation) {
   if (const auto known = tallies_.find(key); known != tallies_.end()) {
     ++known->second.count;
   } else if (tallies_.size() < Ledger::kMostFindings) {
-    tallies_[key] = {&grid.ledger.enter(violation), 1};
+    tallies_[key] = {&grid.ledger.enter(violation, *this), 1};
   } else {
-    ++grid.ledger.enter(violation);
+    ++grid.ledger.enter(violation, *this);
   }
 }
 

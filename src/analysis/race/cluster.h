@@ -31,11 +31,13 @@ struct NamedBarrier {
   uint32_t arrived_warps = 0;
   uint32_t arrivals = 0;  ///< A bit for each warp.
   uint32_t waiting = 0;   ///< A bit for each warp.
+  Time round = 1;         ///< The one that has not opened yet.
   Knowledge gathered;
 };
 
 struct Mbarrier {
   Agent agent = 0;
+  uint32_t offset = 0;
   bool is_valid = false;
   Participant init;
   int64_t expected = 0;
@@ -177,6 +179,12 @@ class Cluster {
   Agent agent_of(std::optional<Agent>& made) { return made ? *made : *(made = add_agent()); }
   History& history(Agent agent) { return histories_[agent]; }
 
+  /// Adds to the trail of the event's warp.
+  void mark(const Event& event, Mark what) {
+    mark(warp_of(event), event.opcode_id(), event.lanes, what);
+  }
+  void mark(Warp& warp, uint32_t opcode_id, Lanes lanes, Mark what);
+
   /// Adds what the event's lanes know and did to `message`.
   void release(const Event& event, Lanes lanes, Knowledge& message);
   /// The same for another CTA, which gets only what a fence has released. Leaves all in `scratch`.
@@ -189,7 +197,9 @@ class Cluster {
   const ClusterId id;
   std::vector<Cta> ctas;
   uint32_t live_ctas = 0;
+  Moment moment = 0;  ///< Of the next mark.
 
+  Time cluster_barrier_round = 1;
   uint32_t cluster_barrier_missing = 0;  ///< Warps.
   Knowledge at_cluster_barrier;
   std::unordered_map<uint64_t, SignalWord> words;

@@ -95,10 +95,12 @@ void on_fence(Cluster& cluster, const Event& event) {
                 [](Knowledge& knows) { knows.absorb(View::kReleased, knows, {View::kDelivered}); });
   }
   if (!event.ordering().serves_other) warp.just_fenced |= event.lanes;
+  if (is_wide || !event.ordering().serves_other) cluster.mark(event, {Mark::Kind::kFence});
 }
 
 void on_acquire(Cluster& cluster, const Event& event, Scope scope) {
   Warp& warp = cluster.warp_of(event);
+  if (scope == Scope::kGpu) cluster.mark(event, {Mark::Kind::kAcquire});
   const Views delivered = scope == Scope::kGpu ? Views{View::kDeliveredInCta, View::kDelivered}
                                                : Views{View::kDeliveredInCta};
   warp.update(event.lanes,
@@ -110,11 +112,13 @@ void on_proxy_fence(Cluster& cluster, const Event& event) {
   const Views shared = fence.fences_shared ? Views{View::kSharedProxy} : Views{};
   const Views global = fence.fences_global ? Views{View::kGlobalProxy} : Views{};
   cluster.warp_of(event).prepare(event.lanes, kInAnyWay, shared | global);
+  cluster.mark(event, {Mark::Kind::kProxyFence});
 }
 
 void write_signals(Cluster& cluster, const Event& event, const Places& places) {
   if (!event.ordering().may_signal && !may_be_shared_flag(cluster, event)) return;
   const Warp& warp = cluster.warp_of(event);
+  bool has_sent = false;
   for (size_t i = 0; i < warp.groups().size(); ++i) {
     const Lanes lanes = warp.groups()[i].lanes & event.lanes;
     const bool sends = warp.groups()[i].knows.has(View::kReleasedInCta) ||
@@ -125,13 +129,17 @@ void write_signals(Cluster& cluster, const Event& event, const Places& places) {
       if (SignalWord* word = word_at(cluster, event, places[lane], sends))
         write_signal(cluster, event, lane, *word, signal);
     });
+    has_sent = has_sent || sends;
   }
+  if (has_sent) cluster.mark(event, {Mark::Kind::kFlagWrite});
 }
 
 void read_signals(Cluster& cluster, const Event& event, const Places& places) {
   Warp& warp = cluster.warp_of(event);
+  Lanes signalled = 0;
   const auto deliver = [&](const SharedSignal& signal, Lanes lanes) {
     if (!signal) return;
+    signalled |= lanes;
     warp.update(lanes, [&](Knowledge& knows) {
       knows.join_addressed(signal->for_all, cluster.id);
       for (const auto& [cta, for_cta] : signal->for_ctas) {
@@ -150,6 +158,7 @@ void read_signals(Cluster& cluster, const Event& event, const Places& places) {
     lanes |= 1U << lane;
   });
   deliver(same, lanes);
+  if (signalled != 0) cluster.mark(warp, event.opcode_id(), signalled, {Mark::Kind::kFlagRead});
 }
 
 }  // namespace warplens::analysis::race

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "analysis/race/timeline.h"
+
 namespace warplens::analysis::race {
 
 Ledger::Ledger(const trace::KernelInfo& kernel, const Program& program,
@@ -27,7 +29,7 @@ Ledger::Key Ledger::key_of(const Violation& violation) {
           std::max(first.opcode_id, second), 0};
 }
 
-Ledger::Counter& Ledger::enter(const Violation& violation) {
+Ledger::Counter& Ledger::enter(const Violation& violation, const Cluster& found_in) {
   const Key key = key_of(violation);
   const std::lock_guard lock(mutex_);
   if (entries_.size() >= kMostFindings && !entries_.contains(key)) return unlisted_;
@@ -37,6 +39,8 @@ Ledger::Counter& Ledger::enter(const Violation& violation) {
   entry.finding = describe(violation, kernel_, program_, geometry_);
   entry.finding.kernel = name_;
   entry.finding.launch_id = launch_id_;
+  if (entries_.size() <= kMostWithEvidence)
+    entry.finding.evidence = SharedEvidence(evidence_of(violation, entry.finding, found_in));
   if (on_finding_) on_finding_(entry.finding);
   return entry.count;
 }

@@ -11,6 +11,8 @@
 
 namespace warplens::analysis::race {
 
+class Cluster;
+
 class Ledger {
  public:
   /// The same for all occurrences of one finding.
@@ -18,6 +20,7 @@ class Ledger {
   using Counter = std::atomic<uint64_t>;
 
   static constexpr size_t kMostFindings = 10'000;
+  static constexpr size_t kMostWithEvidence = 1'000;
 
   Ledger(const trace::KernelInfo& kernel, const Program& program, const trace::LaunchInfo& launch,
          std::function<void(const Finding&)> on_finding);
@@ -25,7 +28,7 @@ class Ledger {
   static Key key_of(const Violation& violation);
 
   /// Returns where its occurrences are counted, from zero.
-  Counter& enter(const Violation& violation);
+  Counter& enter(const Violation& violation, const Cluster& found_in);
   void note_unchecked(std::string reason);
   /// From now on errors are only warnings, because some synchronisation is unknown.
   void doubt() { is_in_doubt_ = true; }

@@ -39,6 +39,14 @@ void add_once(std::vector<Item>& items, Item item) {
   if (std::ranges::find(items, item) == items.end()) items.push_back(item);
 }
 
+/// `time` is that of the phase, or zero for none.
+Mark mark_of(Mark::Kind kind, const Mbarrier& barrier, Time time) {
+  return {.kind = kind,
+          .object = barrier.offset,
+          .phase = time - std::min(time, barrier.first_phase),
+          .round = {barrier.agent, kAllLanes, time}};
+}
+
 void advance_if_complete(Mbarrier& barrier) {
   if (barrier.pending > 0 || barrier.bytes != 0) return;
   Knowledge& completed = barrier.completed[barrier.parity()];
@@ -120,15 +128,21 @@ void arrive(Cluster& cluster, const Event& event, const Place& place) {
                                     : barrier->history.bytes_expected) += bytes;
   barrier->bytes += ordering.arrival.completes_bytes ? -bytes : bytes;
 
-  if (ordering.role == Role::kMbarrierAfterCopies && warp.copies.agent)
-    barrier->gathered.raise(View::kVisible,
-                            {*warp.copies.agent, event.lanes, warp.copies.issued()});
-  if (ordering.role == Role::kTensorCommit && warp.tensor_mmas.agent)
-    barrier->gathered.raise(View::kVisible,
-                            {*warp.tensor_mmas.agent, kAllLanes, warp.tensor_mmas.issued()});
   // Expecting bytes is relaxed.
-  if (count > 0 || ordering.arrival.completes_bytes)
-    release_into(cluster, event, *barrier, place.rank);
+  const bool releases = count > 0 || ordering.arrival.completes_bytes;
+  const bool only_expects = !releases && ordering.role == Role::kMbarrierArrive;
+  Mark mark = mark_of(only_expects ? Mark::Kind::kMbarrierExpect : Mark::Kind::kMbarrierArrive,
+                      *barrier, barrier->phase);
+  if (ordering.role == Role::kMbarrierAfterCopies && warp.copies.agent) {
+    mark.covers = {*warp.copies.agent, event.lanes, warp.copies.issued()};
+    barrier->gathered.raise(View::kVisible, mark.covers);
+  }
+  if (ordering.role == Role::kTensorCommit && warp.tensor_mmas.agent) {
+    mark.covers = {*warp.tensor_mmas.agent, kAllLanes, warp.tensor_mmas.issued()};
+    barrier->gathered.raise(View::kVisible, mark.covers);
+  }
+  cluster.mark(event, mark);
+  if (releases) release_into(cluster, event, *barrier, place.rank);
   advance_if_complete(*barrier);
 }
 
@@ -160,6 +174,10 @@ void pass(Cluster& cluster, const Event& event, const Place& place) {
     const Time seen = barrier->completed[parity].time_known(barrier->agent, kAllLanes);
     History& history = cluster.history(barrier->agent);
     if (!history.find(seen)) history.add(seen, event.opcode_id());
+    Mark mark =
+        mark_of(Mark::Kind::kMbarrierWait, *barrier, seen >= barrier->first_phase ? seen : 0);
+    mark.covers = mark.round;
+    cluster.mark(cluster.warp_of(event), event.opcode_id(), lanes, mark);
   }
 }
 
@@ -187,6 +205,7 @@ Mbarrier* use_mbarrier(Cluster& cluster, const Event& event, const Place& place)
 
 void complete_bytes(Cluster& cluster, const Event& event, Mbarrier& barrier, uint32_t rank,
                     uint32_t bytes) {
+  cluster.mark(event, mark_of(Mark::Kind::kMbarrierCopy, barrier, barrier.phase));
   release_into(cluster, event, barrier, rank);
   barrier.arrivals.has_copies = true;
   barrier.bytes -= bytes;
@@ -205,6 +224,7 @@ void on_mbarrier_init(Cluster& cluster, const Event& event) {
         (0 - (part.input(part.ordering().first, part.first_lane()) >> 1)) % kCountLimit;
     const Time time = barrier.phase + 1;
     barrier = {.agent = is_new ? cluster.add_agent() : barrier.agent,
+               .offset = at->first,
                .is_valid = true,
                .init = {cluster.actor_of(part), part.lanes},
                .expected = count,
@@ -213,6 +233,7 @@ void on_mbarrier_init(Cluster& cluster, const Event& event) {
                .first_parity = part.input(part.ordering().second, 0) >> 31,
                .phase = time};
     barrier.history.init = event.opcode_id();
+    cluster.mark(part, mark_of(Mark::Kind::kMbarrierInit, barrier, 0));
   });
 }
 

@@ -10,6 +10,7 @@
 
 #include "analysis/race/grid_clock.h"
 #include "analysis/race/lines.h"
+#include "analysis/race/trail.h"
 #include "trace/tma.h"
 
 namespace warplens::analysis::race {
@@ -31,8 +32,9 @@ struct Actor {
   uint8_t rank = 0;
   uint8_t warp = 0;
   Via via = Via::kLanes;
-  bool writes = false;
-  bool follows_fence = false;
+  bool writes : 1 = false;  ///< Bits, so that an Access stays at 80 bytes.
+  bool follows_fence : 1 = false;
+  Moment moment = 0;
 
   bool is_in_cta_of(const Actor& other) const {
     return cluster == other.cluster && rank == other.rank;

@@ -162,6 +162,35 @@ class Wording {
     return {};
   }
 
+  std::string link() const {
+    switch (violation_.cause) {
+      case Cause::kUnordered:
+      case Cause::kSameValue:
+        if (violation_.signalled_by_other_lane) return "a __syncwarp() before the signal";
+        if (first_.via == Via::kLanes) return barrier();
+        return fmt::format("{}, before the {}",
+                           completion_of(first_, first_role_, violation_.place.memory), other_);
+      case Cause::kUnorderedInit:
+      case Cause::kRetiredInUse: return barrier();
+      case Cause::kOtherWarpsWait: return "a wgmma.wait_group in this warp, and then a barrier";
+      case Cause::kNarrowAtomic: return "the GPU's scope on both";
+      case Cause::kNarrowFence: return "a wider release before the signal that leads here";
+      case Cause::kNoRelease: return "a release before the signal that leads here";
+      case Cause::kNoAcquire: return "an acquire after the signal that leads here";
+      case Cause::kNoProxyFence: return fmt::format("a fence.proxy.async after the {}", one_);
+      case Cause::kAfterExit: return "a cluster barrier before the exit";
+      case Cause::kInFlightAtExit:
+        return std::string(completion_of(first_, first_role_, Memory::kShared));
+      case Cause::kEarlyArrival: return "a wait for the previous phase";
+      case Cause::kTensorMemoryFreed: return "an arrival that the freeing warp waits for";
+      case Cause::kBeforeStart:
+      case Cause::kUninitialised:
+      case Cause::kTooManyArrivals:
+      case Cause::kWrongByteCount: break;
+    }
+    return {};
+  }
+
   Side side(const Participant& who, const trace::KernelInfo& kernel,
             const Geometry& geometry) const {
     return {.action = &who == &violation_.second ? other_ : one_,
@@ -174,6 +203,12 @@ class Wording {
  private:
   static Finding made(std::string_view kind, std::string message, std::string advice) {
     return {.kind = std::string(kind), .message = std::move(message), .advice = std::move(advice)};
+  }
+
+  std::string barrier() const {
+    std::string_view text = barrier_between(first_, second_);
+    if (text.ends_with(',')) text.remove_suffix(1);
+    return std::string(text);
   }
 
   std::string_view hazard() const {
@@ -249,6 +284,10 @@ Finding describe(const Violation& violation, const trace::KernelInfo& kernel,
     finding.last_ordered_by = place_of(kernel, *violation.last_ordered_by);
   finding.tensor_memory = violation.tensor_memory;
   return finding;
+}
+
+std::string missing_link(const Violation& violation, const Program& program) {
+  return Wording(violation, program).link();
 }
 
 }  // namespace warplens::analysis::race

@@ -52,4 +52,7 @@ struct Violation {
 Finding describe(const Violation& violation, const trace::KernelInfo& kernel,
                  const Program& program, const Geometry& geometry);
 
+/// What should order the two sides, in a few words. Empty if order is not what they lack.
+std::string missing_link(const Violation& violation, const Program& program);
+
 }  // namespace warplens::analysis::race

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/race/knowledge.h"
+#include "analysis/race/trail.h"
 
 namespace warplens::analysis::race {
 
@@ -69,6 +70,7 @@ class Warp {
   Time mma_commits = 0;
   uint32_t warpgroup_arrivals = 0;
   Lanes just_fenced = 0;  ///< Their next store may be a release.
+  Trail trail;
 
  private:
   void split(Lanes lanes);

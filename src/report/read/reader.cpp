@@ -1,13 +1,13 @@
 #include "report/read/reader.h"
 
 #include "report/json.h"
+#include "report/read/evidence.h"
 #include "report/read/fields.h"
 #include "support/files.h"
 
 namespace warplens::report {
 namespace {
 
-using analysis::CodePlace;
 using analysis::Side;
 
 Severity severity_from(const Fields& name) {
@@ -17,26 +17,8 @@ Severity severity_from(const Fields& name) {
   name.refuse("is not error, warning or info");
 }
 
-analysis::SourceFrame frame_from(const Fields& fields) {
-  analysis::SourceFrame frame;
-  fields.get("file", frame.file);
-  fields.get("line", frame.line);
-  return frame;
-}
-
-CodePlace place_from(const Fields& fields) {
-  CodePlace place{.pc = fields["pc"].number<uint32_t>()};
-  fields.get("function", place.function);
-  fields.get("sass", place.sass);
-  for (const Fields& frame : fields.items_of("frames")) place.frames.push_back(frame_from(frame));
-  return place;
-}
-
 Side side_from(const Fields& fields) {
-  Side side{.action = fields["action"].text(), .place = place_from(fields)};
-  const std::vector<Fields> cta = fields["cta"].items();
-  if (cta.size() != side.cta.size()) fields["cta"].refuse("does not have three numbers");
-  for (size_t axis = 0; axis < cta.size(); ++axis) side.cta[axis] = cta[axis].number<uint32_t>();
+  Side side{.action = fields["action"].text(), .place = place_from(fields), .cta = cta_from(fields["cta"])};
   fields.get("warp", side.warp);
   fields.get("lanes", side.lanes);
   return side;
@@ -122,6 +104,10 @@ Finding finding_from(const Fields& fields) {
   }
   if (fields.has("tensor_memory")) finding.tensor_memory = lifetime_from(fields["tensor_memory"]);
   if (fields.has("hang")) finding.hang = hang_from(fields["hang"]);
+  if (fields.has("evidence")) {
+    finding.evidence =
+        analysis::SharedEvidence(evidence_from(fields["evidence"], finding.sides.size()));
+  }
   return finding;
 }
 
