@@ -1,3 +1,5 @@
 warplens_library(report warplens_analysis)
+include(html/embed.cmake)
+warplens_embed_page(warplens_report)
 warplens_tests(report warplens_report_read)
 add_subdirectory(read)

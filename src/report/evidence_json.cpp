@@ -90,10 +90,10 @@ std::string place_json(const analysis::CodePlace& place) {
 }
 
 std::string evidence_json(const analysis::Evidence& evidence) {
-  return fmt::format(R"({{"listings":{},"timeline":{},"wait_graph":{},"warp_map":{}}})",
-                     array_of(evidence.listings, listing_json),
-                     or_null(evidence.timeline, timeline_json),
-                     or_null(evidence.wait_graph, graph_json), or_null(evidence.warp_map, map_json));
+  return fmt::format(
+      R"({{"listings":{},"timeline":{},"wait_graph":{},"warp_map":{}}})",
+      array_of(evidence.listings, listing_json), or_null(evidence.timeline, timeline_json),
+      or_null(evidence.wait_graph, graph_json), or_null(evidence.warp_map, map_json));
 }
 
 }  // namespace warplens::report

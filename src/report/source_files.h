@@ -2,11 +2,16 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "analysis/finding.h"
 
 namespace warplens::report {
+
+/// Those of the numbered lines that can be read, with their indentation, and cut if very long.
+std::map<uint32_t, std::string> read_source_lines(const std::string& file,
+                                                  const std::set<uint32_t>& numbers);
 
 class SourceFiles {
  public:

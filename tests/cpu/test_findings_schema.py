@@ -28,6 +28,8 @@ def reports(tmp_path_factory):
         ["check", "-f", "json", "--library", "rules", "--suppress", "rules", "--", *play],
         ["analyze", "data-race", "-f", "json", ROOT / "src/trace/testdata/v1.wlt"],
         ["analyze", "deadlock", "-f", "json", write_spin(folder, seconds=2)],
+        ["analyze", "data-race", "-f", "json", ROOT / "examples/recorded/tiles_racy.wlt"],
+        ["analyze", "deadlock", "-f", "json", ROOT / "tests/recorded/hangs/hang_circular_buggy.wlt"],
     ]
     warplens = Path(os.environ["WARPLENS_BUILD_DIR"]).resolve() / "bin/warplens"
     runs = [

@@ -141,6 +141,7 @@ void arrive(Cluster& cluster, const Event& event, const Place& place) {
     mark.covers = {*warp.tensor_mmas.agent, kAllLanes, warp.tensor_mmas.issued()};
     barrier->gathered.raise(View::kVisible, mark.covers);
   }
+  if (!releases) mark.round = {};
   cluster.mark(event, mark);
   if (releases) release_into(cluster, event, *barrier, place.rank);
   advance_if_complete(*barrier);

@@ -192,7 +192,8 @@ class Builder {
         if (actor.moment == mark.moment && actor.opcode_id == mark.opcode_id) event = drawn;
       }
       if (!event) {
-        const sass::Ordering& ordering = cluster_.grid.program.ordering.instructions[mark.opcode_id];
+        const sass::Ordering& ordering =
+            cluster_.grid.program.ordering.instructions[mark.opcode_id];
         event = add_event(
             {lane, "sync", label_of(mark, ordering), {}, mark.lanes, place(mark.opcode_id)});
       }

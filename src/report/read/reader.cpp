@@ -18,7 +18,9 @@ Severity severity_from(const Fields& name) {
 }
 
 Side side_from(const Fields& fields) {
-  Side side{.action = fields["action"].text(), .place = place_from(fields), .cta = cta_from(fields["cta"])};
+  Side side{.action = fields["action"].text(),
+            .place = place_from(fields),
+            .cta = cta_from(fields["cta"])};
   fields.get("warp", side.warp);
   fields.get("lanes", side.lanes);
   return side;
