@@ -6,12 +6,12 @@ BUILD = cmake --build --preset release --parallel $(JOBS)
 DIST = dist/warplens
 PYTEST = $(shell test -x .deps/venv/bin/pytest && echo .deps/venv/bin/)python3 -m pytest
 GPU_SUITE = $(PYTEST) tests/gpu --numprocesses $(JOBS) --dist loadgroup
-SMALL_PROGRAMS = not (races or hangs or libraries or slow or delays or delayed_programs or campaigns)
+SMALL_PROGRAMS = not (races or hangs or libraries or slow or delays or delayed_programs or campaigns or packaged)
 
 # A dist with no build tree beside it was carried from another machine, and is used as it is.
 CARRIED = $(if $(wildcard build/build.ninja),,$(wildcard $(DIST)/bin/warplens))
 
-.PHONY: all configure demo test lint format dist gpu-test bench clean
+.PHONY: all configure demo test lint format wheel dist gpu-test bench clean
 
 all: configure
 	$(BUILD) --target product
@@ -37,11 +37,16 @@ format:
 	@scripts/setup.sh lint
 	scripts/format.sh
 
+wheel: configure
+	@scripts/setup.sh wheel
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/wheel.sh dist
+
 dist: configure
 	$(BUILD) --target product gpu_programs
 	rm -rf $(DIST)
 	cmake --install build --prefix $(DIST) --strip >/dev/null
-	@du -sh $(DIST)
+	$(MAKE) wheel
+	@du -sh dist
 
 gpu-test: $(if $(CARRIED),,dist)
 	@$(if $(CARRIED),,scripts/setup.sh test)
@@ -51,6 +56,7 @@ ifeq ($(ARGS),)
 	$(GPU_SUITE) -m "$(SMALL_PROGRAMS)" -k "not test_residual"
 	$(GPU_SUITE) -m delays --numprocesses 0
 	$(GPU_SUITE) -m "delayed_programs or campaigns"
+	$(GPU_SUITE) -m packaged
 	$(GPU_SUITE) -m "races and not libraries"
 	$(GPU_SUITE) -m "libraries and not races"
 	$(GPU_SUITE) -m "libraries and races"
@@ -65,4 +71,4 @@ bench: $(if $(CARRIED),,dist)
 	python3 -m bench $(ARGS)
 
 clean:
-	rm -rf build dist
+	rm -rf build build-wheel dist

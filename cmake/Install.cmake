@@ -15,6 +15,10 @@ install(RUNTIME_DEPENDENCY_SET bundled
 install(DIRECTORY schemas DESTINATION share/warplens COMPONENT product)
 install(FILES LICENSE DESTINATION share/warplens COMPONENT product)
 
+if(WARPLENS_PRODUCT_ONLY)
+  return()
+endif()
+
 set(python_only FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE PATTERN programs EXCLUDE)
 install(DIRECTORY bench workloads DESTINATION share/warplens ${python_only})
 install(DIRECTORY tests/gpu DESTINATION share/warplens/tests ${python_only})

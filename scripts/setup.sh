@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing on Debian or Ubuntu: system packages through apt, the rest into .deps.
-# usage: setup.sh [build] [test] [lint] [slurm]
+# usage: setup.sh [build] [test] [lint] [wheel] [slurm]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -20,6 +20,7 @@ readonly test_pins=(
   pytest==9.2.0 pytest-xdist==3.9.0 jsonschema==4.26.0 cutracer==0.4.0 nvidia-nvml-dev==13.5.79
 )
 readonly lint_pins=(ruff==0.17.8 mypy==2.5.0)
+readonly wheel_pins=(scikit-build-core==1.2.1 wheel==0.48.0)
 readonly header_pins=(
   nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88
 )
@@ -118,7 +119,8 @@ for purpose in "${@:-build}"; do
       apt_install "${lint_packages[@]}"
       python_install "${lint_pins[@]}"
       ;;
+    wheel) python_install "${wheel_pins[@]}" ;;
     slurm) apt_install python3 "${slurm_packages[@]}" ;;
-    *) fail "unknown purpose '$purpose'; choose from build, test, lint and slurm" ;;
+    *) fail "unknown purpose '$purpose'; choose from build, test, lint, wheel and slurm" ;;
   esac
 done

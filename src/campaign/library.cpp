@@ -1,6 +1,9 @@
 #include "campaign/library.h"
 
+#include <cstdlib>
+
 #include "support/text.h"
+#include "trace/settings_region.h"
 
 namespace warplens::campaign {
 
@@ -11,6 +14,8 @@ fs::path own_library() {
 }
 
 Result<fs::path> find_library(const std::string& chosen) {
+  if (trace::injection_is_for_regions()) ::unsetenv(kInjectionVariable);  // Our parent's.
+  ::unsetenv(trace::kRegionsVariable);
   const std::string injected(environment_value(kInjectionVariable));
   if (chosen.empty() && !injected.empty() &&
       injected != environment_value(kCampaignLibraryVariable)) {

@@ -47,6 +47,11 @@ Result<std::unique_ptr<Journal>> Journal::create(const fs::path& folder) {
 Journal::Journal(fs::path folder, FileDescriptor file)
     : folder_(std::move(folder)), file_(std::move(file)) {}
 
+void Journal::unlock() {
+  struct flock whole = {.l_type = F_UNLCK, .l_whence = SEEK_SET};
+  ::fcntl(file_.get(), F_SETLK, &whole);
+}
+
 void Journal::launch_started(const std::string& kernel) {
   const std::lock_guard lock(mutex_);
   add_to(key_text("running", kernel), 1);

@@ -33,6 +33,9 @@ class Journal {
   static Result<std::unique_ptr<Journal>> create(const std::filesystem::path& folder);
   Journal(std::filesystem::path folder, FileDescriptor file);
 
+  /// Tells readers that nothing more will come, although this process lives on.
+  void unlock();
+
   void launch_started(const std::string& kernel);
   void launch_ended(const std::string& kernel);
 

@@ -33,7 +33,8 @@ struct GraphExec::Replay {
 };
 
 GraphExec::GraphExec(Tracer& tracer, const GraphSurvey& survey, std::string native_reason)
-    : tracer_(tracer),
+    : owner_of_tracer_(tracer.owner()),
+      tracer_(tracer),
       driver_(tracer.driver()),
       native_reason_(std::move(native_reason)),
       slots_(survey.slots) {
@@ -47,6 +48,7 @@ std::optional<GraphSurvey::Slots> GraphExec::slots_of(CUgraphNode node) const {
 
 std::optional<LaunchPlan> GraphExec::plan_node(const CUDA_KERNEL_NODE_PARAMS& params,
                                                CUcontext context, const LaunchConfig& config) {
+  if (tracer_.is_retired()) return std::nullopt;
   const CUfunction handle = params.func ? params.func : reinterpret_cast<CUfunction>(params.kern);
   const Result<const Kernel*> kernel = tracer_.identify(context, handle);
   if (kernel.ok()) return tracer_.plan(**kernel, handle, config);
@@ -149,7 +151,7 @@ void GraphExec::conclude(Edit& edit, bool accepted) {
 }
 
 void GraphExec::make_native_twin(CUgraph graph, uint64_t flags) {
-  if (!channel_ || tracer_.chooser().chooses_all()) return;
+  if (!channel_ || (tracer_.chooser().chooses_all() && !tracer_.takes_turns())) return;
   const RelaxedCapture relaxed(driver_);
   flags &= ~uint64_t{CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD};
   if (driver_.cuGraphInstantiateWithFlags(&native_twin_, graph, flags) != CUDA_SUCCESS) {
@@ -170,7 +172,9 @@ void GraphExec::replay(ApiCall& call, CUgraphExec& handle, CUstream stream) {
   for (uint32_t slot = 0; slot < size(); ++slot) {
     const auto& [plan, conditional, enabled] = nodes_[slot];
     if (!plan || !enabled) continue;
-    auto trace = tracer_.start(*plan, launches, tracer_.choose(*plan->kernel));
+    std::shared_ptr<LaunchTrace> trace;
+    if (!tracer_.is_retired())
+      trace = tracer_.start(*plan, launches, tracer_.choose(*plan->kernel));
     if (plan->has_probes()) {
       members.push_back({std::move(trace), slot, conditional});
     } else if (trace) {

@@ -34,6 +34,7 @@ class GraphExec : public std::enable_shared_from_this<GraphExec> {
   /// With a `native_reason`, no node is ever patched.
   GraphExec(Tracer& tracer, const GraphSurvey& survey, std::string native_reason);
 
+  bool belongs_to(const Tracer& tracer) const { return &tracer == &tracer_; }
   uint32_t size() const { return static_cast<uint32_t>(nodes_.size()); }
   std::optional<GraphSurvey::Slots> slots_of(CUgraphNode node) const;
 
@@ -79,6 +80,7 @@ class GraphExec : public std::enable_shared_from_this<GraphExec> {
   Status begin(Replay& replay, std::vector<Submission::Member> members);
   void end(const Replay& replay, CUresult status);
 
+  const std::shared_ptr<const void> owner_of_tracer_;
   Tracer& tracer_;
   const Driver& driver_;
   const std::string native_reason_;

@@ -22,13 +22,13 @@ std::shared_ptr<GraphExec::Edit> edit_during(ApiCall& call, const std::shared_pt
 }  // namespace
 
 std::shared_ptr<GraphExec> Graphs::find(CUgraphExec handle) const {
-  const std::lock_guard lock(mutex_);
-  const auto found = execs_.find(handle);
-  return found == execs_.end() ? nullptr : found->second;
+  const std::lock_guard lock(known_->mutex);
+  const auto found = known_->execs.find(handle);
+  return found == known_->execs.end() ? nullptr : found->second;
 }
 
 std::optional<GraphSurvey> Graphs::survey(CUgraph graph) {
-  Result<GraphSurvey> surveyed = survey_graph(tracer_.driver(), bodies_, graph);
+  Result<GraphSurvey> surveyed = survey_graph(tracer_.driver(), known_->bodies, graph);
   if (!surveyed.ok()) {
     tracer_.report_unseen("a graph runs natively and unlogged: " + surveyed.error().message());
     return std::nullopt;
@@ -46,7 +46,7 @@ void Graphs::on_add_node(ApiCall& call, const CUgraphNode* node, const CUgraphNo
   call.on_return = [this, node, params](CUresult status) {
     const CUgraph* bodies = params->conditional.phGraph_out;
     if (status != CUDA_SUCCESS || !bodies) return;
-    bodies_.remember(*node, {bodies, bodies + params->conditional.size});
+    known_->bodies.remember(*node, {bodies, bodies + params->conditional.size});
   };
 }
 
@@ -66,8 +66,8 @@ void Graphs::on_instantiate(ApiCall& call, const CUgraphExec* handle, CUgraph gr
     exec->conclude(*edit, status == CUDA_SUCCESS);
     if (status != CUDA_SUCCESS) return exec->release();
     exec->make_native_twin(graph, flags);
-    const std::lock_guard lock(mutex_);
-    execs_[*handle] = exec;
+    const std::lock_guard lock(known_->mutex);
+    known_->execs[*handle] = exec;
   };
   if (surveyed) exec->patch_graph(*surveyed, std::nullopt, call.context, *edit);
 }
@@ -146,14 +146,19 @@ void Graphs::on_edit(CUgraphExec handle) {
 
 void Graphs::on_launch(ApiCall& call, CUgraphExec& handle, CUstream stream) {
   const auto exec = find(handle);
-  if (exec && !tracer_.is_capturing(call.explicit_stream(stream)))
-    exec->replay(call, handle, stream);
+  if (!exec || tracer_.is_capturing(call.explicit_stream(stream))) return;
+  if (!exec->belongs_to(tracer_)) {
+    tracer_.report_unseen(
+        "a CUDA graph ran without probes, since it was instantiated before this region; capture it "
+        "inside the region");
+  }
+  exec->replay(call, handle, stream);
 }
 
 /// Before the call, since another thread may be given the same handle as soon as it is free.
 void Graphs::on_destroy(CUgraphExec handle) {
-  std::unique_lock lock(mutex_);
-  const auto exec = execs_.extract(handle);
+  std::unique_lock lock(known_->mutex);
+  const auto exec = known_->execs.extract(handle);
   lock.unlock();
   if (exec) exec.mapped()->release();
 }

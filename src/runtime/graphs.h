@@ -14,6 +14,9 @@ class Graphs {
  public:
   explicit Graphs(Tracer& tracer) : tracer_(tracer) {}
 
+  /// Graphs outlast regions. Call it before anything else.
+  void share_with(const Graphs& other) { known_ = other.known_; }
+
   void on_add_node(ApiCall& call, const CUgraphNode* node, const CUgraphNodeParams* params);
   void on_instantiate(ApiCall& call, const CUgraphExec* handle, CUgraph graph, uint64_t flags);
   void on_update(ApiCall& call, CUgraphExec handle, CUgraph graph);
@@ -35,6 +38,12 @@ class Graphs {
   void on_destroy(CUgraphExec handle);
 
  private:
+  struct Known {
+    ConditionalBodies bodies;
+    std::mutex mutex;
+    std::map<CUgraphExec, std::shared_ptr<GraphExec>> execs;
+  };
+
   std::shared_ptr<GraphExec> find(CUgraphExec handle) const;
   std::optional<GraphSurvey> survey(CUgraph graph);
 
@@ -45,9 +54,7 @@ class Graphs {
                        KernelPart kernel);
 
   Tracer& tracer_;
-  ConditionalBodies bodies_;
-  mutable std::mutex mutex_;
-  std::map<CUgraphExec, std::shared_ptr<GraphExec>> execs_;
+  std::shared_ptr<Known> known_ = std::make_shared<Known>();
 };
 
 }  // namespace warplens::runtime

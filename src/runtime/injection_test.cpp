@@ -118,8 +118,10 @@ std::vector<std::string> listed(const std::vector<std::string>& command, std::st
 }
 
 TEST(Library, ExportsOnlyItsEntryPoints) {
-  EXPECT_THAT(listed({WARPLENS_NM, "-D", "--defined-only", WARPLENS_INJECTION}, ""),
-              ElementsAre("InitializeInjection", "InitializeInjectionNvtx2"));
+  EXPECT_THAT(
+      listed({WARPLENS_NM, "-D", "--defined-only", WARPLENS_INJECTION}, ""),
+      ElementsAre("InitializeInjection", "InitializeInjectionNvtx2", "warplens_begin",
+                  "warplens_end", "warplens_prepare", "warplens_trace_path", "warplens_wait"));
 }
 
 TEST(Library, NeedsOnlyGlibcAndIsNeverUnloaded) {

@@ -91,6 +91,11 @@ void KernelCatalog::set_legacy_block(CUfunction handle, const Dim3& block) {
   hints_[handle].legacy_block = block;
 }
 
+void KernelCatalog::copy_hints_from(const KernelCatalog& other) {
+  const std::scoped_lock locks(mutex_, other.mutex_);
+  hints_ = other.hints_;
+}
+
 KernelCatalog::Hints KernelCatalog::hints(CUfunction handle) const {
   const std::lock_guard lock(mutex_);
   const auto found = hints_.find(handle);

@@ -41,6 +41,7 @@ class KernelCatalog {
   void set_cache_config(CUfunction handle, CUfunc_cache config);
   void set_legacy_block(CUfunction handle, const Dim3& block);
   Hints hints(CUfunction handle) const;
+  void copy_hints_from(const KernelCatalog& other);
 
  private:
   Result<Kernel> describe(CUcontext context, CUfunction handle);

@@ -157,6 +157,11 @@ bool Log::may_run_beside(CUstream stream) {
   return unprobed_.may_run_beside(stream);
 }
 
+void Log::note_unprobed_of(Log& other) {
+  other.flush();
+  unprobed_.note_all_of(other.unprobed_);
+}
+
 void Log::write_launches() {
   for (const LaunchLine& line : writing_) {
     if (line.traced && !needs_no_probes(*line.kernel, line.config.dynamic_shared_bytes)) continue;

@@ -73,6 +73,7 @@ class Log {
   /// Whether a launch without probes could be running beside one in this stream.
   bool may_run_beside(CUstream stream);
   void note_native_launch() { unprobed_.note_anywhere(); }
+  void note_unprobed_of(Log& other);
 
   /// Ends the background thread. Later lines are written at once.
   void stop();

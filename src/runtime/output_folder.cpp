@@ -105,9 +105,25 @@ fs::path OutputFolder::next_trace(uint64_t checksum, std::string_view kernel,
   lock.unlock();
   const std::string base = trace::trace_base_name(checksum, iteration, kernel);
   const std::string_view suffix = trace::format_suffix(format);
-  fs::path plain = path_ / fmt::format("{}{}", base, suffix);
-  if (owns_plain_names_ && !written_during_this_run(plain)) return plain;
-  return path_ / fmt::format("{}_pid{}{}", base, ::getpid(), suffix);
+  fs::path path = path_ / fmt::format("{}{}", base, suffix);
+  if (!owns_plain_names_ || written_during_this_run(path)) {
+    path = path_ / fmt::format("{}_pid{}{}", base, ::getpid(), suffix);
+  }
+  if (!keeps_paths_) return path;
+  lock.lock();
+  return traces_.emplace_back(std::move(path));
+}
+
+void OutputFolder::count_on_from(OutputFolder& earlier) {
+  const std::scoped_lock locks(mutex_, earlier.mutex_);
+  iterations_ = earlier.iterations_;
+}
+
+/// A launch that the driver refused has left no file.
+std::vector<fs::path> OutputFolder::traces() {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(traces_, [](const fs::path& path) { return ::access(path.c_str(), F_OK) != 0; });
+  return traces_;
 }
 
 Result<std::string> OutputFolder::dump_cubin(uint64_t checksum, std::string_view kernel,

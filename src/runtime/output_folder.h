@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <vector>
 
 #include "support/bytes.h"
 #include "support/file_descriptor.h"
@@ -31,6 +32,13 @@ class OutputFolder {
   std::filesystem::path next_trace(uint64_t checksum, std::string_view kernel,
                                    trace::Format format);
 
+  /// For a region: goes on counting where `earlier` is, so that no trace overwrites another's.
+  void count_on_from(OutputFolder& earlier);
+
+  /// Has the paths kept from now on, for traces().
+  void keep_paths() { keeps_paths_ = true; }
+  std::vector<std::filesystem::path> traces();
+
   /// Writes the cubin on the first call, and returns the path for a trace's header.
   Result<std::string> dump_cubin(uint64_t checksum, std::string_view kernel, ByteView cubin);
 
@@ -46,6 +54,8 @@ class OutputFolder {
   std::mutex mutex_;
   std::map<std::string, uint64_t> iterations_;
   std::map<std::string, Status> dumps_;
+  bool keeps_paths_ = false;
+  std::vector<std::filesystem::path> traces_;
 };
 
 }  // namespace warplens::runtime

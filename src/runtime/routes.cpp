@@ -108,13 +108,13 @@ void route_context_ends(Routes& routes, Tracer& tracer) {
 }
 
 /// A flag in device memory is then no longer for this GPU's kernels alone to set.
-void route_memory_sharing(Routes& routes, Watchdog& watchdog) {
+void route_memory_sharing(Routes& routes, Tracer& tracer) {
   for (const size_t id :
        {WL_ID(cuIpcGetMemHandle), WL_ID(cuIpcOpenMemHandle), WL_ID(cuIpcOpenMemHandle_v2),
         WL_ID(cuMemExportToShareableHandle), WL_ID(cuMemImportFromShareableHandle),
         WL_ID(cuMemPoolExportPointer), WL_ID(cuMemPoolImportPointer),
         WL_ID(cuMemGetHandleForAddressRange), WL_ID(cuCtxEnablePeerAccess)}) {
-    routes[id].on_entry = [&watchdog](ApiCall&) { watchdog.note_shared_memory(); };
+    routes[id].on_entry = [&tracer](ApiCall&) { tracer.note_shared_memory(); };
   }
 }
 
@@ -199,8 +199,9 @@ std::vector<Route> make_routes(Tracer& tracer, Graphs& graphs) {
   route_hints(routes, tracer.catalog());
   route_context_ends(routes, tracer);
   route_graphs(routes, graphs);
-  if (Watchdog* watchdog = tracer.watchdog()) route_memory_sharing(routes, *watchdog);
-  if (!tracer.chooser().chooses_all()) route_choice(routes, tracer, graphs);
+  // Runtimes that take turns watch the same calls: one may see a call's entry, and another its end.
+  if (tracer.takes_turns() || tracer.watchdog()) route_memory_sharing(routes, tracer);
+  if (tracer.takes_turns() || !tracer.chooser().chooses_all()) route_choice(routes, tracer, graphs);
   if (tracer.needs_cubins()) route_loads(routes, tracer);
   for (const auto& [plain, per_thread] : kPerThreadForms) {
     routes[per_thread] = {.on_entry = routes[plain].on_entry, .per_thread_default = true};

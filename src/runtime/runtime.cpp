@@ -18,8 +18,6 @@ constexpr uint32_t kIdleLookups = 1000;
 constexpr CUpti_CallbackId kProfilerStart = CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStart_v4000;
 constexpr CUpti_CallbackId kProfilerStop = CUPTI_RUNTIME_TRACE_CBID_cudaProfilerStop_v4000;
 
-using OnReturn = std::function<void(CUresult)>;
-
 /// CUPTI also reports the calls that we make ourselves.
 thread_local bool inside_runtime = false;
 
@@ -187,6 +185,11 @@ void Runtime::on_return(const Route& route, const CUpti_CallbackData& data) {
     (*on_return)(status);
   }
   if (route.synchronizes || is_device_fault(status)) tracer_.on_synchronized(data.context, status);
+}
+
+bool Runtime::wait_for_launches(std::chrono::milliseconds patience) {
+  const Inside inside;
+  return tracer_.wait_for_launches(patience);
 }
 
 void Runtime::shut_down() noexcept {

@@ -16,6 +16,9 @@ class Runtime {
  public:
   using EnableCallback = std::function<void(CUpti_CallbackDomain, CUpti_CallbackId, bool on)>;
 
+  /// What a call's correlationData points to between its two callbacks, unless that is 0.
+  using OnReturn = std::function<void(CUresult)>;
+
   /// Opens the output folder and the main log.
   static Result<std::unique_ptr<Runtime>> create(Environment environment, EnableCallback enable);
 
@@ -36,6 +39,11 @@ class Runtime {
   void shut_down() noexcept;
 
   Log& log() { return tracer_.log(); }
+  Tracer& tracer() { return tracer_; }
+  Graphs& graphs() { return graphs_; }
+
+  /// For a region's end. False if the launches in flight outlast `patience`.
+  bool wait_for_launches(std::chrono::milliseconds patience);
 
  private:
   void enable_synchronizing_calls();

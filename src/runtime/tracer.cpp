@@ -2,14 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "sass/arch.h"
-#include "support/demangle.h"
 
 namespace warplens::runtime {
 namespace {
 
 constexpr uint64_t kMostCtas = uint64_t{1} << 32;
-constexpr auto kQuietWaitBeforeLoad = std::chrono::seconds(10);
 
 Dim3 required_cluster(const Driver& driver, CUfunction function) {
   constexpr std::array kAxes{CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH,
@@ -28,26 +28,29 @@ Dim3 required_cluster(const Driver& driver, CUfunction function) {
 }  // namespace
 
 Tracer::Tracer(Environment environment, std::unique_ptr<OutputFolder> folder,
-               std::unique_ptr<Log> log, std::function<void()> on_first_channel)
+               std::unique_ptr<Log> log, std::function<void()> on_new_channel)
     : environment_(std::move(environment)),
       folder_(std::move(folder)),
       log_(std::move(log)),
       output_{*log_, settings().writer, Spool(folder_->path()), settings().histogram,
               environment_.check.get()},
-      modules_(driver(), *environment_.rewriter),
-      catalog_(driver(), settings(), modules_),
-      clones_(driver(), *environment_.rewriter, modules_, settings().modes,
-              std::bind_front(&Tracer::wait_before_loading, this)),
+      holdings_(environment_.holdings
+                    ? environment_.holdings
+                    : std::make_shared<Holdings>(environment_.driver, environment_.rewriter)),
+      catalog_(driver(), settings(), modules()),
+      clones_(holdings_->clones_made_by(environment_.rewriter, settings().modes)),
       delays_(settings(), *log_),
       chooser_(settings().launches),
-      on_first_channel_(std::move(on_first_channel)) {
+      on_new_channel_(std::move(on_new_channel)) {
   if (settings().hangs.deadlock_detection) {
     output_.watch = {environment_.make_detector, settings().modes, settings().follows_waits()};
   }
   if (Watchdog::is_needed(settings())) {
-    watchdog_ = std::make_unique<Watchdog>(environment_.watchdog, settings(), driver(), output_,
-                                           std::bind_front(&Tracer::busy_channels, this));
+    watchdog_ =
+        std::make_unique<Watchdog>(environment_.watchdog, settings(), driver(), output_,
+                                   std::bind_front(&Holdings::busy_channels, holdings_.get()));
   }
+  if (!takes_turns()) holdings_->serve(*log_, watchdog());
 }
 
 Tracer::~Tracer() {
@@ -55,9 +58,41 @@ Tracer::~Tracer() {
   log_->stop();  // Queued lines point into the catalog.
 }
 
+void Tracer::take_over_from(Tracer& other) {
+  learn_from(other);
+  holdings_->serve(*log_, watchdog());
+  folder_->count_on_from(*other.folder_);
+  log_->note_unprobed_of(*other.log_);
+}
+
+void Tracer::learn_from(Tracer& other) {
+  catalog_.forget_handles();  // It has not heard of what was unloaded meanwhile.
+  catalog_.copy_hints_from(other.catalog_);
+  if (other.has_captured_) note_capture();
+  if (other.shares_memory_) note_shared_memory();
+}
+
+void Tracer::note_shared_memory() {
+  shares_memory_ = true;
+  if (watchdog_) watchdog_->note_shared_memory();
+}
+
+bool Tracer::wait_for_launches(std::chrono::milliseconds patience) {
+  return std::ranges::all_of(holdings_->busy_channels(), [&](const auto& channel) {
+    return channel->wait_for_launches(patience);
+  });
+}
+
+void Tracer::retire() {
+  is_retired_ = true;
+  conclude_log();
+  if (watchdog_) watchdog_->stop();
+  if (environment_.check) environment_.check->journal->unlock();
+}
+
 bool Tracer::needs_cubins() const {
-  return settings().rewrites_kernels() || settings().kernel_events != trace::KernelEvents::kOff ||
-         settings().dump_cubin;
+  return takes_turns() || settings().rewrites_kernels() ||
+         settings().kernel_events != trace::KernelEvents::kOff || settings().dump_cubin;
 }
 
 Result<const Kernel*> Tracer::identify(CUcontext context, CUfunction handle) {
@@ -162,8 +197,9 @@ void Tracer::count_first_unprobed(bool chosen) {
 }
 
 void Tracer::report_unseen(const std::string& what) {
-  log_->warn_once(what);
   log_->note_native_launch();
+  if (environment_.scope == Scope::kBetweenRegions || is_retired_) return;
+  log_->warn_once(what);
   if (environment_.check) environment_.check->journal->add(analysis::Unchecked{"", what});
 }
 
@@ -210,7 +246,8 @@ std::shared_ptr<LaunchTrace> Tracer::start(const LaunchPlan& plan, LaunchCall& c
     path = folder_->next_trace(sites->kernel->checksum, plan.kernel->mangled,
                                settings().writer.format);
   }
-  return std::make_shared<LaunchTrace>(output_, std::move(path), sites, std::move(info));
+  return {new LaunchTrace(output_, std::move(path), sites, std::move(info)),
+          [kept = owner()](const LaunchTrace* trace) { delete trace; }};
 }
 
 void Tracer::finish_as_native(LaunchTrace& trace, const Kernel& kernel, const std::string& reason) {
@@ -222,29 +259,7 @@ void Tracer::finish_as_native(LaunchTrace& trace, const Kernel& kernel, const st
 }
 
 Result<std::shared_ptr<Channel>> Tracer::channel(CUcontext context) {
-  const auto existing = [&]() -> std::shared_ptr<Channel> {
-    const std::lock_guard lock(channels_mutex_);
-    const auto found = channels_.find(context);
-    return found == channels_.end() ? nullptr : found->second;
-  };
-  if (auto channel = existing()) return channel;
-  const std::lock_guard creating(creation_mutex_);
-  if (auto channel = existing()) return channel;
-  if (exiting_) return Error{"the program is exiting"};
-  WL_ASSIGN(auto channel, Channel::create(driver(), context, settings()));
-  if (watchdog_) channel->watch(std::bind_front(&Watchdog::wake, watchdog_.get()));
-  if (on_first_channel_) std::exchange(on_first_channel_, nullptr)();
-  const std::lock_guard lock(channels_mutex_);
-  return channels_[context] = std::move(channel);
-}
-
-std::vector<std::shared_ptr<Channel>> Tracer::busy_channels() {
-  std::vector<std::shared_ptr<Channel>> busy;
-  const std::lock_guard lock(channels_mutex_);
-  for (const auto& [context, channel] : channels_) {
-    if (!channel->is_idle()) busy.push_back(channel);
-  }
-  return busy;
+  return holdings_->channel(context, settings(), watchdog_ || takes_turns(), on_new_channel_);
 }
 
 bool Tracer::is_capturing(CUstream stream) const {
@@ -254,20 +269,9 @@ bool Tracer::is_capturing(CUstream stream) const {
          status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
-/// The driver would wait too, but holding a lock that other threads need to unblock those kernels.
-void Tracer::wait_before_loading(CUcontext context, const std::string& kernel) {
-  for (const auto& channel : busy_channels()) {
-    if (channel->context() != context || channel->wait_for_launches(kQuietWaitBeforeLoad)) continue;
-    log_->warn_once("load waits",
-                    fmt::format("{} cannot be loaded until the running kernels end; if they are "
-                                "waiting for it, launch it once before them",
-                                demangle(kernel)));
-  }
-}
-
 void Tracer::on_synchronized(CUcontext context, CUresult status) {
   if (status == CUDA_ERROR_NOT_READY) return;
-  for (const auto& channel : busy_channels()) {
+  for (const auto& channel : holdings_->busy_channels()) {
     if (is_device_fault(status) && channel->context() == context) {
       channel->close_after_fault(status);
     } else if (is_device_fault(status)) {
@@ -279,41 +283,31 @@ void Tracer::on_synchronized(CUcontext context, CUresult status) {
 
 void Tracer::on_module_unloading(CUcontext context, uint32_t id) {
   catalog_.forget_handles();
-  clones_.forget_image(context, id);
-  modules_.remove(context, id);
+  holdings_->forget_module(context, id);
 }
 
 void Tracer::before_context_ends(std::optional<CUcontext> context) {
-  for (const auto& channel : busy_channels()) {
+  for (const auto& channel : holdings_->busy_channels()) {
     if (context && channel->context() != *context) continue;
     channel->wait_while_active(environment_.exit_patience);
   }
 }
 
 void Tracer::on_context_ending(CUcontext context) {
-  std::unique_lock lock(channels_mutex_);
-  const auto channel = channels_.extract(context);
-  lock.unlock();
-  if (channel) channel.mapped()->close("the context was destroyed before the kernel ended");
+  holdings_->forget_context(context);
   catalog_.forget_handles();
-  clones_.forget_context(context);
-  modules_.remove_context(context);
 }
 
-void Tracer::shut_down() {
-  {
-    const std::lock_guard creating(creation_mutex_);
-    exiting_ = true;
-  }
-  std::unique_lock lock(channels_mutex_);
-  const auto channels = channels_;
-  lock.unlock();
+void Tracer::conclude_log() {
   if (const auto reason = chooser_.why_none()) log_->warn_once("no launch was chosen: " + *reason);
   delays_.at_exit();
   log_->stop();
-  for (const auto& [context, channel] : channels) {
-    channel->close_at_exit(environment_.exit_patience);
-  }
+}
+
+void Tracer::shut_down() {
+  const Holdings::Channels channels = holdings_->refuse_new_channels();
+  conclude_log();
+  for (const auto& channel : channels) channel->close_at_exit(environment_.exit_patience);
   if (watchdog_) watchdog_->stop();
 }
 

@@ -4,13 +4,10 @@
 
 #include <atomic>
 #include <functional>
-#include <map>
 #include <memory>
-#include <mutex>
 
-#include "runtime/channel.h"
-#include "runtime/clone_store.h"
 #include "runtime/delay_records.h"
+#include "runtime/holdings.h"
 #include "runtime/launch_chooser.h"
 #include "runtime/output_folder.h"
 #include "runtime/watchdog.h"
@@ -39,32 +36,56 @@ struct LaunchCall {
   std::optional<StackIndex> kept_stack;
 };
 
+/// Which of the process's launches a runtime serves.
+enum class Scope : uint8_t { kProcess, kRegion, kBetweenRegions };
+
 /// What the runtime takes from its surroundings.
 struct Environment {
   Driver driver;
-  std::unique_ptr<Rewriter> rewriter;
+  std::shared_ptr<const Rewriter> rewriter;
   trace::Settings settings;
   ExitPatience exit_patience;
   MakeDetector make_detector = make_race_detector;
   WatchdogOptions watchdog;
   std::unique_ptr<CheckOutput> check;  ///< Runtime::create opens it, under `warplens check`.
+  Scope scope = Scope::kProcess;
+  std::shared_ptr<Holdings> holdings;  ///< Null unless several runtimes share them.
 };
 
 class Tracer {
  public:
-  /// `on_first_channel` runs before anything is traced.
+  /// `on_new_channel` runs before anything is traced.
   Tracer(Environment environment, std::unique_ptr<OutputFolder> folder, std::unique_ptr<Log> log,
-         std::function<void()> on_first_channel);
+         std::function<void()> on_new_channel);
   ~Tracer();
 
-  const Driver& driver() const { return environment_.driver; }
+  const Driver& driver() const { return holdings_->driver(); }
   const trace::Settings& settings() const { return environment_.settings; }
   LaunchChooser& chooser() { return chooser_; }
   Log& log() { return *log_; }
-  ModuleRegistry& modules() { return modules_; }
+  ModuleRegistry& modules() { return holdings_->modules(); }
   KernelCatalog& catalog() { return catalog_; }
   /// Null unless the settings ask for one.
   Watchdog* watchdog() { return watchdog_.get(); }
+
+  OutputFolder& folder() { return *folder_; }
+  bool takes_turns() const { return environment_.scope != Scope::kProcess; }
+
+  /// Carries on from the tracer that has served the process until now.
+  void take_over_from(Tracer& other);
+  /// The part of that which launches need, for while the other still waits for its own.
+  void learn_from(Tracer& other);
+
+  /// Traces and graphs can outlast a region, so they hold the owner of its tracer.
+  void set_owner(std::weak_ptr<const void> owner) { owner_ = std::move(owner); }
+  std::shared_ptr<const void> owner() const { return owner_.lock(); }
+
+  /// False if the launches now in flight outlast `patience`.
+  bool wait_for_launches(std::chrono::milliseconds patience);
+
+  /// Ends a region. Only its graphs still come here afterwards, and nothing of them is traced.
+  void retire();
+  bool is_retired() const { return is_retired_; }
 
   /// False when the settings ask for nothing but log lines.
   bool needs_cubins() const;
@@ -102,16 +123,19 @@ class Tracer {
   bool is_capturing(CUstream stream) const;
   void note_capture() { has_captured_ = true; }
 
+  /// Another process or GPU may write this one's device memory from now on.
+  void note_shared_memory();
+
   /// The program has waited for the GPU, or asked about it, and got `status`.
   void on_synchronized(CUcontext context, CUresult status);
 
   void on_module_unloading(CUcontext context, uint32_t id);
   void on_context_ending(CUcontext context);
 
-  /// Finishes every trace. Later launches run natively.
   /// Lets its kernels finish, as at exit. A device reset does not name its context.
   void before_context_ends(std::optional<CUcontext> context);
 
+  /// Finishes every trace. Later launches run natively.
   void shut_down();
 
  private:
@@ -121,26 +145,24 @@ class Tracer {
   void dump_cubin(LaunchPlan& plan);
   Status check_traceable(const LaunchPlan& plan, CUfunction handle);
   void report_on(const LaunchPlan& plan);
-  std::vector<std::shared_ptr<Channel>> busy_channels();
-  void wait_before_loading(CUcontext context, const std::string& kernel);
+  void conclude_log();
 
   const Environment environment_;
   const std::unique_ptr<OutputFolder> folder_;
   alignas(16) const std::unique_ptr<Log> log_;
   std::atomic<bool> has_captured_ = false;  ///< In log_'s cache line: each launch reads both.
   TraceOutput output_;
-  ModuleRegistry modules_;
+  const std::shared_ptr<Holdings> holdings_;
   KernelCatalog catalog_;
-  CloneStore clones_;
+  CloneStore& clones_;
   DelayRecords delays_;
 
   LaunchChooser chooser_;
   std::array<std::atomic<bool>, 2> counted_unprobed_{};  ///< Skipped, and chosen.
-  std::mutex creation_mutex_;  ///< Held across driver calls, unlike channels_mutex_.
-  std::function<void()> on_first_channel_;
-  bool exiting_ = false;
-  std::mutex channels_mutex_;
-  std::map<CUcontext, std::shared_ptr<Channel>> channels_;
+  const std::function<void()> on_new_channel_;
+  std::atomic<bool> shares_memory_ = false;
+  std::atomic<bool> is_retired_ = false;
+  std::weak_ptr<const void> owner_;
   std::unique_ptr<Watchdog> watchdog_;
 };
 

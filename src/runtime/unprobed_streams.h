@@ -22,6 +22,13 @@ class UnprobedStreams {
     is_anywhere_ = true;
   }
 
+  void note_all_of(const UnprobedStreams& other) {
+    const std::scoped_lock locks(mutex_, other.mutex_);
+    is_anywhere_ =
+        is_anywhere_ || other.is_anywhere_ || (only_ && other.only_ && only_ != other.only_);
+    if (other.only_) only_ = other.only_;
+  }
+
   bool may_run_beside(CUstream stream) const {
     const std::lock_guard lock(mutex_);
     return is_anywhere_ || (only_ && (only_ != named(stream) || stream == CU_STREAM_PER_THREAD));

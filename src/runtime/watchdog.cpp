@@ -144,7 +144,11 @@ bool Watchdog::round() {
     report_warps(subject, hung || timeout);
     if (!hung && !timeout) continue;
     for (const Subject& stuck : subjects) report_findings(stuck);
-    if (timeout && output_.check) print_message(*timeout);
+    if (timeout && options_.explain) {
+      options_.explain(*timeout);
+    } else if (timeout && output_.check) {
+      print_message(*timeout);
+    }
     output_.log.report(timeout.value_or(fmt::format(
         "Deadlock sustained for {} checks; sending SIGTERM.", HangJudge::kProvenLooks)));
     end(std::string(timeout ? analysis::hang::kEndedByTimeout : analysis::hang::kEndedAsHung));
@@ -226,14 +230,13 @@ bool Watchdog::has_hung(Subject& subject, bool others_are_running) {
     for (auto& finding : watched.diagnosis.findings) finding.launch_id = launch.grid_launch_id;
   }
   if (verdict == HangJudge::Verdict::kUndecided && diagnosis.certainty == Certainty::kStalled) {
-    output_.log.warn_once("stalled " + launch.unmangled_name,
-                          fmt::format("{} is stalled: {}", launch.unmangled_name, stall));
+    warn_once("stalled " + launch.unmangled_name,
+              fmt::format("{} is stalled: {}", launch.unmangled_name, stall));
   }
   if (verdict != HangJudge::Verdict::kHung) return false;
   if (!output_.check || settings_.hangs.under_check) return true;
-  output_.log.warn_once("hung " + launch.unmangled_name,
-                        "--no-hang-check leaves this kernel running:\n" +
-                            report::hangs_text(watched.diagnosis.findings));
+  warn_once("hung " + launch.unmangled_name, "--no-hang-check leaves this kernel running:\n" +
+                                                 report::hangs_text(watched.diagnosis.findings));
   return false;
 }
 
@@ -299,11 +302,18 @@ void Watchdog::answer(const std::vector<Subject>& subjects) const {
 void Watchdog::report_findings(const Subject& subject) const {
   const std::vector<analysis::Finding>& findings = subject.watched->diagnosis.findings;
   if (findings.empty()) return;
+  const std::string text = "a kernel hung\n" + report::hangs_text(findings);
+  if (options_.explain) options_.explain(text);
   if (!output_.check)
-    return output_.log.warn_once("a kernel hung\n" + report::hangs_text(findings));
+    return options_.explain ? output_.log.note(text) : output_.log.warn_once(text);
   for (const analysis::Finding& finding : findings) {
     output_.check->journal->add(finding, finding.count);
   }
+}
+
+void Watchdog::warn_once(const std::string& topic, const std::string& text) {
+  if (!options_.explain) return output_.log.warn_once(topic, text);
+  if (explained_.insert(topic).second) options_.explain(text);
 }
 
 /// A trace that goes into a pipe with no reader must not keep the program alive.

@@ -7,6 +7,7 @@
 #include <condition_variable>
 #include <functional>
 #include <map>
+#include <set>
 #include <thread>
 
 #include "runtime/channel.h"
@@ -23,6 +24,8 @@ struct WatchdogOptions {
   std::function<analysis::hang::Diagnosis(const analysis::hang::Snapshot&)> diagnose =
       analysis::hang::diagnose;
   std::function<void(const trace::Settings&)> end = end_process;
+  /// If set, it is told what a hang or a stall is, for when nobody else would show that.
+  std::function<void(const std::string&)> explain;
 };
 
 class Watchdog {
@@ -78,6 +81,7 @@ class Watchdog {
   void report_warps(const Subject& subject, bool is_last) const;
   void answer(const std::vector<Subject>& subjects) const;
   void report_findings(const Subject& subject) const;
+  void warn_once(const std::string& topic, const std::string& text);
   void end(const std::string& reason);
 
   const WatchdogOptions& options_;
@@ -88,6 +92,7 @@ class Watchdog {
   std::map<uint64_t, Watched> watched_;  ///< By launch id.
   std::atomic<bool> shares_device_memory_ = false;
   bool has_ended_ = false;
+  std::set<std::string> explained_;
 
   std::mutex mutex_;
   std::condition_variable_any woken_;

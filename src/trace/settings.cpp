@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "trace/settings_delays.h"
+#include "trace/settings_region.h"
 #include "trace/settings_values.h"
 
 namespace warplens::trace {
@@ -65,13 +66,18 @@ std::vector<const char*> SettingSpec::variables() const {
 }
 
 Result<Settings> settings_from_environment(const std::set<std::string>& set_by_flag) {
+  return settings_from(environment_value, set_by_flag);
+}
+
+Result<Settings> settings_from(const std::function<std::string_view(const char*)>& value_of,
+                               const std::set<std::string>& set_by_flag) {
   Settings settings{.output_dir = ".",
                     .cache_dir = default_cache_dir(),
                     .cpu_callstack = StackMode::kAuto,
                     .mirror = Mirror::kAuto};
   for (const SettingSpec& spec : setting_specs()) {
     for (const char* variable : spec.variables()) {
-      const std::string_view value = environment_value(variable);
+      const std::string_view value = value_of(variable);
       if (value.empty()) continue;
       if (const Status applied = spec.apply(value, settings); !applied.ok()) {
         const std::string_view name = set_by_flag.contains(variable) ? spec.long_flag() : variable;

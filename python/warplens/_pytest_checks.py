@@ -1,0 +1,145 @@
+"""Puts a region around each checked test, with its set-up, and another around its teardown."""
+
+import contextlib
+import os
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+import warplens
+
+_TOO_EARLY = "run pytest with --warplens-marked, which sets warplens up before any import"
+_SWITCHES = {"1": True, "true": True, "0": False, "false": False}
+
+
+def _parse(option: str) -> tuple[str, Any]:
+    name, equals, value = option.partition("=")
+    name = name.replace("-", "_")
+    if not equals:
+        raise pytest.UsageError(f"--warplens-option takes NAME=VALUE, not '{option}'")
+    if not name.startswith("allow_"):
+        return name, value
+    if value.lower() not in _SWITCHES:
+        raise pytest.UsageError(f"--warplens-option {name} takes 0 or 1, not '{value}'")
+    return name, _SWITCHES[value.lower()]
+
+
+class Checks:
+    def __init__(self, config: pytest.Config) -> None:
+        self._checks_all: bool = config.getoption("warplens")
+        self._defaults = dict(map(_parse, config.getoption("warplens_option")))
+        self._root = config.invocation_params.dir
+        # Nothing is being captured now. A hang ends the process, and what was captured with it.
+        self._stderr = os.dup(2)
+        self._region: warplens.Check | None = None
+        self._checks_teardown = False
+        self._launches = 0  # Not yet in a report.
+        self._launches_by_test: dict[str, int] = {}
+
+    def _options_of(self, item: pytest.Item) -> dict[str, Any] | None:
+        """None for a test that is not checked. The nearest marker has the last word."""
+        options = {"enabled": self._checks_all, "allow_no_kernel": True, **self._defaults}
+        for marker in reversed(list(item.iter_markers("warplens"))):
+            options |= {"enabled": marker.args[0] if marker.args else True, **marker.kwargs}
+        return options if options.pop("enabled") else None
+
+    def set_up_for(self, items: list[pytest.Item]) -> None:
+        """An unmarked test may start CUDA. If it is too late already, each marked test says so."""
+        if any(self._options_of(item) is not None for item in items):
+            with contextlib.suppress(warplens.Error):
+                warplens.init()
+
+    def _begin(self, item: pytest.Item, options: dict[str, Any]) -> None:
+        suppress = options.pop("suppress", None)
+        allow_unchecked = options.pop("allow_unchecked", False)
+        allow_no_kernel = options.pop("allow_no_kernel")
+        region = warplens.Check(
+            options,
+            name=f"the test {item.nodeid} (@pytest.mark.warplens(False) exempts it)",
+            raises=False,
+            allow_unchecked=allow_unchecked,
+            allow_no_kernel=allow_no_kernel,
+            suppress=self._root / suppress if suppress else None,
+            message_fd=self._stderr,
+        )
+        self._region = region.__enter__()
+
+    def _end(self, item: pytest.Item, when: str, outcome: Any) -> None:
+        region, self._region = self._region, None
+        if region is None:
+            return
+        error = outcome.excinfo[1] if outcome.excinfo else None
+        try:
+            region.__exit__(None, error, None)
+            self._launches += region.report["summary"]["launches"]
+            if region.status == 0:
+                return
+            text, passes = region.text, region.ok
+        except warplens.Error as failure:
+            text, passes = f"warplens: {failure}", False
+        if passes or (error is not None and not isinstance(error, pytest.skip.Exception)):
+            item.add_report_section(when, "warplens", text)
+        else:
+            outcome.force_exception(pytest.fail.Exception(text, pytrace=False))
+
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        """Runs after the skip markers and before the fixtures."""
+        self._checks_teardown = False
+        options = self._options_of(item)
+        if options is None:
+            return
+        try:
+            self._begin(item, options)
+        except warplens.Error as error:
+            remedy = f"; or {_TOO_EARLY}" if "warplens.init()" in str(error) else ""
+            raise pytest.fail.Exception(f"warplens: {error}{remedy}", pytrace=False) from None
+        self._checks_teardown = True
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
+        outcome = yield
+        self._end(item, "call", outcome)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, Any, None]:
+        """After a failed set-up, the first region is still open."""
+        refusal = None
+        options = self._options_of(item)
+        if options is not None and self._checks_teardown and self._region is None:
+            try:
+                self._begin(item, options | {"allow_no_kernel": True})
+            except warplens.Error as error:
+                refusal = pytest.fail.Exception(f"warplens: {error}", pytrace=False)
+        self._checks_teardown = False
+        outcome = yield
+        self._end(item, "teardown", outcome)
+        if refusal is not None and not outcome.excinfo:
+            outcome.force_exception(refusal)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, Any, None]:
+        outcome = yield
+        if call.when == "teardown" and self._options_of(item) is not None:
+            # Under xdist, a report's attributes are all that reaches the controller.
+            outcome.get_result().warplens_launches, self._launches = self._launches, 0
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if hasattr(report, "warplens_launches"):
+            self._launches_by_test[report.nodeid] = report.warplens_launches
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        counts = self._launches_by_test.values()
+        if counts:
+            terminalreporter.write_line(
+                f"warplens: launches checked: {sum(counts)}; "
+                f"tests with none: {sum(count == 0 for count in counts)} of {len(counts)}"
+            )
+
+    def pytest_unconfigure(self) -> None:
+        if self._region is not None:
+            with contextlib.suppress(warplens.Error):
+                self._region.__exit__(None, KeyboardInterrupt(), None)
+        os.close(self._stderr)
