@@ -25,7 +25,7 @@ demo: configure
 	@scripts/demo.sh build
 
 test: configure
-	@scripts/setup.sh test
+	@scripts/setup.sh test wheel
 	$(BUILD)
 	ctest --preset release --parallel $(JOBS) $(ARGS)
 

@@ -3,15 +3,35 @@
 set(WARPLENS_DEPS_DIR ${PROJECT_SOURCE_DIR}/.deps CACHE PATH "Where scripts/setup.sh installs")
 
 find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(simdjson REQUIRED)
+
+# A source install through pip has no scripts/setup.sh, so one message names all that is missing.
+set(missing)
+foreach(package fmt nlohmann_json CLI11 simdjson)
+  find_package(${package} QUIET)
+  if(NOT ${package}_FOUND)
+    list(APPEND missing ${package})
+  endif()
+endforeach()
+find_library(WARPLENS_ZSTD_ARCHIVE libzstd.a)
+find_path(WARPLENS_ZSTD_INCLUDE zstd.h)
+if(NOT WARPLENS_ZSTD_ARCHIVE OR NOT WARPLENS_ZSTD_INCLUDE)
+  list(APPEND missing libzstd.a)
+endif()
+find_path(WARPLENS_XXHASH_INCLUDE xxhash.h)
+if(NOT WARPLENS_XXHASH_INCLUDE)
+  list(APPEND missing xxHash)
+endif()
+if(missing)
+  list(JOIN missing ", " missing)
+  message(FATAL_ERROR
+          "Building warplens needs these libraries, which were not found: ${missing}. "
+          "Install a wheel instead, or on Debian or Ubuntu run:\n"
+          "  apt-get install g++ libcli11-dev libfmt-dev libsimdjson-dev nlohmann-json3-dev "
+          "libxxhash-dev libzstd-dev")
+endif()
 
 # Debian builds this archive for position-independent executables. Such code links into a shared
 # library only once its symbols are hidden, so that nothing can interpose them.
-find_library(WARPLENS_ZSTD_ARCHIVE libzstd.a REQUIRED)
-find_path(WARPLENS_ZSTD_INCLUDE zstd.h REQUIRED)
 add_library(deps::zstd STATIC IMPORTED)
 set_target_properties(deps::zstd PROPERTIES IMPORTED_LOCATION ${WARPLENS_ZSTD_ARCHIVE}
                                             INTERFACE_INCLUDE_DIRECTORIES ${WARPLENS_ZSTD_INCLUDE}
@@ -19,16 +39,19 @@ set_target_properties(deps::zstd PROPERTIES IMPORTED_LOCATION ${WARPLENS_ZSTD_AR
 
 add_library(deps::xxhash INTERFACE IMPORTED)
 target_compile_definitions(deps::xxhash INTERFACE XXH_INLINE_ALL)
+target_include_directories(deps::xxhash INTERFACE ${WARPLENS_XXHASH_INCLUDE})
 
 # The wheels come first: scripts/setup.sh installs one only where the toolkit cannot serve.
 set(WARPLENS_CUDA_WHEELS ${WARPLENS_DEPS_DIR}/cuda/nvidia/cu13)
-foreach(tool nvcc cuobjdump nvdisasm)
-  string(TOUPPER WARPLENS_${tool} variable)
-  find_program(${variable} ${tool} HINTS ${WARPLENS_CUDA_WHEELS}/bin PATHS /usr/local/cuda/bin
-               REQUIRED)
-endforeach()
-file(REAL_PATH ${WARPLENS_NVCC} nvcc_file)
-get_filename_component(WARPLENS_CUDA_ROOT ${nvcc_file}/../.. ABSOLUTE)
+if(NOT WARPLENS_PRODUCT_ONLY)
+  foreach(tool nvcc cuobjdump nvdisasm)
+    string(TOUPPER WARPLENS_${tool} variable)
+    find_program(${variable} ${tool} HINTS ${WARPLENS_CUDA_WHEELS}/bin PATHS /usr/local/cuda/bin
+                 REQUIRED)
+  endforeach()
+  file(REAL_PATH ${WARPLENS_NVCC} nvcc_file)
+  get_filename_component(WARPLENS_CUDA_ROOT ${nvcc_file}/../.. ABSOLUTE)
+endif()
 
 # Only the headers are used: CUPTI itself is loaded at run time.
 set(CUPTI_HINTS ${WARPLENS_CUDA_WHEELS} ${WARPLENS_CUDA_ROOT})

@@ -15,9 +15,13 @@ if(WARPLENS_CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${WARPLENS_CCACHE})
 endif()
 
+# Another compiler's new warnings should not stop an installation.
+option(WARPLENS_WERROR "Treat warnings as errors" ON)
+
 add_library(warplens_options INTERFACE)
 target_include_directories(warplens_options INTERFACE ${PROJECT_SOURCE_DIR}/src)
-target_compile_options(warplens_options INTERFACE -Wall -Wextra -Wshadow -Werror
+target_compile_options(warplens_options INTERFACE -Wall -Wextra -Wshadow
+                                                  $<$<BOOL:${WARPLENS_WERROR}>:-Werror>
                                                   -Wno-missing-field-initializers)
 target_compile_definitions(warplens_options INTERFACE WARPLENS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(warplens_options INTERFACE Threads::Threads)

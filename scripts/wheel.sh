@@ -9,9 +9,9 @@ readonly python=.deps/venv/bin/python
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-# With no isolation it finds the headers that `make` does, and so takes every object from ccache.
+# With no isolation and -Werror it compiles as `make` does, and so takes every object from ccache.
 "$python" -m pip wheel --quiet --disable-pip-version-check --no-build-isolation --no-deps \
-  --wheel-dir "$scratch" .
+  --config-settings cmake.define.WARPLENS_WERROR=ON --wheel-dir "$scratch" .
 "$python" -m zipfile --extract "$scratch"/*.whl "$scratch/files"
 glibc=$(find "$scratch"/files/warplens/{bin,lib} -type f -exec objdump -T {} + |
   grep -oP 'GLIBC_\K2\.\d+' | sort -V | tail -n 1)

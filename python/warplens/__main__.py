@@ -12,7 +12,7 @@ def main() -> None:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:
-        program = _product.program()
+        program = str(_product.program())
         os.execv(program, [program, *sys.argv[1:]])
     except (Error, OSError) as error:
         print(f"warplens: {error}", file=sys.stderr)

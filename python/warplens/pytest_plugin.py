@@ -42,7 +42,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 
 def _activate(config: pytest.Config) -> None:
-    from warplens._pytest_checks import Checks  # noqa: PLC0415
+    from warplens._pytest_checks import Checks
 
     if not config.pluginmanager.has_plugin("warplens-checks"):
         config.pluginmanager.register(Checks(config), "warplens-checks")

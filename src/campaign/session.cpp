@@ -4,10 +4,10 @@
 #include <fmt/format.h>
 
 #include <cerrno>
-#include <random>
 
 #include "campaign/target.h"
 #include "support/files.h"
+#include "support/random.h"
 
 namespace warplens::campaign {
 namespace {
@@ -102,8 +102,7 @@ Status Session::open_journal(const Listener& listener) {
                             "other options, files or variables");
   }
   if (!resumes) {
-    std::random_device random;
-    known_ = {inputs, random()};
+    known_ = {inputs, static_cast<uint32_t>(random_seed())};
     opening = journal_header(inputs, known_.seed);
   }
   WL_ASSIGN(journal_, open_to_append(path, resumes));

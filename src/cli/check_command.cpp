@@ -76,17 +76,6 @@ Result<trace::Settings> export_settings(const CheckOptions& options, const fs::p
   return trace::settings_from_environment(export_flags(flags));
 }
 
-void note_if_idle(report::Collector& collector) {
-  const report::Report so_far = collector.report();
-  if (so_far.launches > 0) return;
-  if (!so_far.skipped.empty()) {
-    collector.add(
-        report::Unchecked{"", "no launch was checked: see whether the filters match any"});
-  } else if (so_far.unchecked.empty()) {
-    collector.add(report::Unchecked{"", "the command launched no kernel that warplens could see"});
-  }
-}
-
 Result<int> check(const CheckOptions& options, std::vector<std::string> command) {
   export_assignments(command);
   if (const auto failure = why_unrunnable("check", command)) return failure->error;
@@ -103,7 +92,7 @@ Result<int> check(const CheckOptions& options, std::vector<std::string> command)
             run_child(command, [&] { return ::access(marker.c_str(), F_OK) == 0; }));
   report::Collector& collector = reporter.collector();
   report::read_journals(results.path(), collector);
-  note_if_idle(collector);
+  report::note_if_idle(collector, "the command");
   if (end.interrupted) collector.add(report::Unchecked{"", "a signal interrupted the run"});
   if (!end.was_ended) return reporter.deliver(end.status, STDERR_FILENO);
   collector.add(report::Unchecked{"", "the command was ended, since a kernel did not finish"});

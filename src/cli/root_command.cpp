@@ -15,7 +15,7 @@ Command root_command() {
                    "  Test this machine      warplens doctor\n",
                .footer = "`warplens COMMAND --help` lists a command's options, with an example."};
   for (const std::vector<Command>& group : {
-           {check_command(), hang_command(), trace_command()},
+           {check_command(), hang_command(), trace_command(), results_command()},
            campaign_commands(),
            {analyze_command(), info_command(), query_command(), validate_command(),
             compare_command(), convert_command(), sass_command(), instrument_command()},

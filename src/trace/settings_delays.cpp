@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <random>
 
+#include "support/random.h"
 #include "support/text.h"
 
 namespace warplens::trace {
@@ -17,8 +17,7 @@ bool is_given(const Settings& settings, const char* variable) {
 /// All processes of one `warplens trace` get the same, so that they can share a dump.
 uint64_t fresh_seed() {
   if (const auto start = parse_unsigned(environment_value(kRunStartVariable))) return *start;
-  std::random_device source;
-  return uint64_t{source()} << 32 | source();
+  return random_seed();
 }
 
 Status load_replay(Settings& settings) {

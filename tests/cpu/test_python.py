@@ -263,12 +263,13 @@ def test_blocks_own_exception_goes_on_and_the_finding_is_printed(runs):
 
 def test_fork_inside_a_region(runs):
     runs.script("""
-        with warplens.check(raises=False, allow_no_kernel=True) as region:
-            if (child := os.fork()) == 0:
-                gpu.launch("racy")
-        if child == 0:
+        with warplens.check() as region:
+            if child := os.fork():
+                assert os.wait()[1] == 0  # It has left the block, which ended nothing.
+                gpu.launch("clean")
+        if not child:
             os._exit(0)
-        os.waitpid(child, 0)
+        assert region.report["summary"]["launches"] == 1
     """)
     runs.script("""
         with warplens.check(raises=False, allow_no_kernel=True) as region:

@@ -74,4 +74,14 @@ void read_journals(const fs::path& folder, Collector& collector) {
   }
 }
 
+void note_if_idle(Collector& collector, const std::string& subject) {
+  const Report so_far = collector.report();
+  if (so_far.launches > 0) return;
+  if (!so_far.skipped.empty()) {
+    collector.add(Unchecked{"", "no launch was checked: see whether the filters match any"});
+  } else if (so_far.unchecked.empty()) {
+    collector.add(Unchecked{"", subject + " launched no kernel that warplens could see"});
+  }
+}
+
 }  // namespace warplens::report
