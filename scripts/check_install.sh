@@ -13,7 +13,8 @@ fail() {
 (($# == 1)) || fail "usage: check_install.sh WHEEL | --git"
 if [[ $1 == --git ]]; then
   source="git+file://$root@$(git -C "$root" rev-parse HEAD)"
-  export CMAKE_ARGS=${CMAKE_ARGS--DWARPLENS_WERROR=ON} # As `make` compiles, so that ccache serves.
+  # As `make` compiles, so that ccache serves.
+  export CXX=${CXX:-c++} CMAKE_ARGS=${CMAKE_ARGS--DWARPLENS_WERROR=ON}
 else
   source=$(realpath -e "$1")
 fi

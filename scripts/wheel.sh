@@ -10,6 +10,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 # With no isolation and -Werror it compiles as `make` does, and so takes every object from ccache.
+export CXX=${CXX:-c++} # Python would name g++, which ccache takes for another compiler.
 "$python" -m pip wheel --quiet --disable-pip-version-check --no-build-isolation --no-deps \
   --config-settings cmake.define.WARPLENS_WERROR=ON --wheel-dir "$scratch" .
 "$python" -m zipfile --extract "$scratch"/*.whl "$scratch/files"

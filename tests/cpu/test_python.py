@@ -334,9 +334,9 @@ def test_read_gives_every_record_of_each_format(runs):
     lines = [json.loads(line) for line in (TESTDATA / "v1.ndjson").read_text().splitlines()]
     expected = [(line["type"], line["warp"]) for line in lines[1:]]
     runs.script(f"""
-        for name in ("v1.ndjson", "v1.wlt"):
+        for name, copies in (("v1.ndjson", 1), ("v1.wlt", 4)):
             records = warplens.read({str(TESTDATA)!r} + "/" + name, allow_incomplete=True)
-            assert [(record["type"], record["warp"]) for record in records] == {expected}
+            assert [(record["type"], record["warp"]) for record in records] == {expected} * copies
         records = list(warplens.read({str(RECORDED)!r}, where="warp=3", source=True))
         assert {{record["warp"] for record in records}} == {{3}}
         assert records[0]["source_file"].endswith(".cu")
