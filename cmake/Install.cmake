@@ -5,6 +5,8 @@ add_dependencies(product warplens warplens_injection)
 
 # Unlike RUNPATH, RPATH also serves the bundled libraries' own dependencies.
 target_link_options(warplens PRIVATE LINKER:--disable-new-dtags)
+target_link_options(warplens PRIVATE
+                    LINKER:--gc-sections,--version-script=${CMAKE_CURRENT_LIST_DIR}/cli.map)
 
 install(TARGETS warplens warplens_injection RUNTIME_DEPENDENCY_SET bundled
         RUNTIME DESTINATION bin COMPONENT product
