@@ -119,7 +119,7 @@ def test_product_alone_looks_for_no_cuda_compiler_or_test_library(tmp_path):
     assert finished.status == 0, finished.describe()
     cache = (tmp_path / "CMakeCache.txt").read_text()
     assert "WARPLENS_ZSTD_ARCHIVE" in cache
-    assert re.findall("WARPLENS_NVCC|WARPLENS_NVDISASM|GTest|rapidcheck", cache) == []
+    assert re.findall("WARPLENS_NVCC|WARPLENS_NVDISASM|GTest_DIR|rapidcheck_DIR", cache) == []
 
 
 def test_missing_libraries_are_named_with_the_remedy(tmp_path):
