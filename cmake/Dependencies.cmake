@@ -21,13 +21,18 @@ find_path(WARPLENS_XXHASH_INCLUDE xxhash.h)
 if(NOT WARPLENS_XXHASH_INCLUDE)
   list(APPEND missing xxHash)
 endif()
+# Only its headers: the library is loaded when a model is asked.
+find_path(WARPLENS_CURL_INCLUDE curl/curl.h)
+if(NOT WARPLENS_CURL_INCLUDE)
+  list(APPEND missing libcurl)
+endif()
 if(missing)
   list(JOIN missing ", " missing)
   message(FATAL_ERROR
           "Building warplens needs these libraries, which were not found: ${missing}. "
           "Install a wheel instead, or on Debian or Ubuntu run:\n"
           "  apt-get install g++ libcli11-dev libfmt-dev libsimdjson-dev nlohmann-json3-dev "
-          "libxxhash-dev libzstd-dev")
+          "libxxhash-dev libzstd-dev libcurl4-openssl-dev")
 endif()
 
 # Debian builds this archive for position-independent executables. Such code links into a shared

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "cli/output_file.h"
@@ -24,12 +25,28 @@ Status visit_trace(const std::filesystem::path& path,
 }  // namespace
 
 Command analyze_command() {
-  return {
-      .name = "analyze",
-      .help = "Draw conclusions from traces",
-      .examples = {"warplens analyze data-race out"},
-      .subcommands = {analyze_races_command(), analyze_deadlock_command(), analyze_warps_command(),
-                      analyze_tma_command(), analyze_mma_command(), analyze_ipc_command()}};
+  return {.name = "analyze",
+          .help = "Draw conclusions from traces",
+          .examples = {"warplens analyze all out"},
+          .subcommands = {analyze_all_command(), analyze_races_command(),
+                          analyze_deadlock_command(), analyze_warps_command(),
+                          analyze_tma_command(), analyze_mma_command(), analyze_ipc_command()}};
+}
+
+std::vector<std::string> with_implied_analyzer(std::vector<std::string> arguments) {
+  if (arguments.size() < 2 || arguments[0] != "analyze") return arguments;
+  const std::string& word = arguments[1];
+  const std::vector<Command> analyzers = analyze_command().subcommands;
+  if (word == "-h" || word == "--help" || std::ranges::count(analyzers, word, &Command::name) > 0) {
+    return arguments;
+  }
+  // Any other plain word is more likely a misspelt analyzer than a missing trace.
+  std::error_code absent;
+  if (word.starts_with('-') || word.find_first_of("./") != word.npos ||
+      std::filesystem::exists(word, absent)) {
+    arguments.insert(arguments.begin() + 1, "all");
+  }
+  return arguments;
 }
 
 Option traces_option(std::vector<std::string>& paths) {

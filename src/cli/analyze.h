@@ -11,12 +11,16 @@
 
 namespace warplens::cli {
 
+Command analyze_all_command();
 Command analyze_races_command();
 Command analyze_deadlock_command();
 Command analyze_warps_command();
 Command analyze_tma_command();
 Command analyze_mma_command();
 Command analyze_ipc_command();
+
+/// With `all` put into a bare `analyze TRACE`.
+std::vector<std::string> with_implied_analyzer(std::vector<std::string> arguments);
 
 struct AnalyzeOptions {
   std::vector<std::string> paths;  ///< Traces, folders of traces, or "-".

@@ -148,13 +148,21 @@ class Replay {
 
 }  // namespace
 
-Result<TraceEnd> read_to_end(trace::TraceReader& reader) {
-  Replay replay(reader.header());
+Status for_each_batch(trace::TraceReader& reader, const BatchVisitor& visit) {
   trace::RecordBatch batch;
   for (bool more = true; more;) {
     WL_ASSIGN(more, reader.next(batch));
-    if (!batch.heads().empty()) replay.add(reader.sites(), batch);
+    if (!batch.heads().empty()) visit(batch);
   }
+  return {};
+}
+
+Result<TraceEnd> read_to_end(trace::TraceReader& reader, const BatchVisitor& also) {
+  Replay replay(reader.header());
+  WL_TRY(for_each_batch(reader, [&](const trace::RecordBatch& batch) {
+    replay.add(reader.sites(), batch);
+    also(batch);
+  }));
   return replay.end(reader.outcome());
 }
 

@@ -1,6 +1,8 @@
 // Reads one trace to its end, and says where its warps stood.
 #pragma once
 
+#include <functional>
+
 #include "analysis/hang/diagnosis.h"
 #include "analysis/hang/loops.h"
 #include "trace/read/reader.h"
@@ -17,6 +19,11 @@ struct TraceEnd {
   bool is_whole = false;  ///< The kernel is known to have ended.
 };
 
-Result<TraceEnd> read_to_end(trace::TraceReader& reader);
+using BatchVisitor = std::function<void(const trace::RecordBatch&)>;
+
+Status for_each_batch(trace::TraceReader& reader, const BatchVisitor& visit);
+
+/// Another analysis can see the records on their way, through `also`.
+Result<TraceEnd> read_to_end(trace::TraceReader& reader, const BatchVisitor& also);
 
 }  // namespace warplens::cli

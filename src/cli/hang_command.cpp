@@ -146,9 +146,11 @@ Result<int> hang(const HangOptions& options) {
   WL_ASSIGN(const Outcome outcome, options.after_s ? examine_command(session, options, command)
                                    : options.core.empty() ? examine_pids(session, options.pids)
                                                           : examine_core(session, options.core));
-  reporter.describe({.sought = "hangs",
-                     .text = collect_examinations(outcome.examinations, reporter.collector()),
-                     .may_be_idle = true});
+  reporter.describe(
+      {.sought = "hangs",
+       .observations = collect_examinations(outcome.examinations, reporter.collector()),
+       .debugger_evidence = debugger_evidence(outcome.examinations),
+       .may_be_idle = true});
   WL_ASSIGN(const int status, reporter.deliver(outcome.command_status,
                                                options.after_s ? STDERR_FILENO : STDOUT_FILENO));
   if (!options.records.empty()) {

@@ -10,4 +10,8 @@ namespace warplens::cli {
 std::string collect_examinations(std::span<const debugger::Examination> examinations,
                                  report::Collector& collector);
 
+/// For a model: the registers and operands in the last sample of each process that hangs, once for
+/// each instruction.
+std::string debugger_evidence(std::span<const debugger::Examination> examinations);
+
 }  // namespace warplens::cli

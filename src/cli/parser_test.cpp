@@ -139,7 +139,7 @@ TEST_F(Parser, TheProgramsWordsAreLeftAlone) {
 TEST_F(Parser, BadValuesAreBadUsage) {
   put_file(folder_ / "t", "");
   for (const auto& [line, message] : {
-           std::pair("check -f xml", "--format: xml not in {text,json}"),
+           std::pair("check -f xml", "--format: xml not in {text,json,markdown,sarif,html}"),
            {"check -o a -o b", "--output: At Most 1 required but received 2"},
            {"check --sanitizer-log ''", "--sanitizer-log: the file's name is empty"},
            {"analyze data-race t --suppress ''", "--suppress: the file's name is empty"},

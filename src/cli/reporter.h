@@ -1,4 +1,4 @@
-// What `check` and `analyze data-race` share: the options of a report, and its delivery.
+// Collects a command's findings, applies the options of a report to them, and delivers it.
 #pragma once
 
 #include <functional>
@@ -20,8 +20,9 @@ class Reporter {
   /// What a command adds to the common report.
   struct Extras {
     std::string sought = "races";
-    std::string text;          ///< Stands before the findings.
-    std::string json_keys;     ///< As `"key":value`.
+    std::string observations;
+    std::string traces_json;
+    std::string debugger_evidence;
     bool may_be_idle = false;  ///< A run in which no launch was seen can still be clean.
   };
   void describe(Extras extras) { extras_ = std::move(extras); }

@@ -17,8 +17,9 @@ Command root_command() {
   for (const std::vector<Command>& group : {
            {check_command(), hang_command(), trace_command(), results_command()},
            campaign_commands(),
-           {analyze_command(), info_command(), query_command(), validate_command(),
-            compare_command(), convert_command(), sass_command(), instrument_command()},
+           {analyze_command(), report_command(), info_command(), query_command(),
+            validate_command(), compare_command(), convert_command(), sass_command(),
+            instrument_command()},
            host_commands(),
            {completion_command()},
        }) {

@@ -17,6 +17,7 @@ Command hang_command();
 Command info_command();
 Command instrument_command();
 Command query_command();
+Command report_command();
 Command results_command();
 Command sass_command();
 Command trace_command();

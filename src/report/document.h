@@ -36,12 +36,19 @@ struct Opinion {
   bool operator==(const Opinion&) const = default;
 };
 
+/// The values of Document::sought. Text has a section for each class of bug under the last.
+inline constexpr std::string_view kRaces = "races";
+inline constexpr std::string_view kHangs = "hangs";
+inline constexpr std::string_view kRacesOrHangs = "races or hangs";
+
 struct Document {
   Report report;
   std::string sought = "races";  ///< As in "no races".
   std::string command;           ///< The shell line that was examined, if any. Key `command`.
   std::optional<Reproduction> reproduction;
   std::optional<Opinion> opinion;
+  std::string observations;  ///< Lines on where the warps stood, from a debugger or a trace.
+  std::string traces_json;   ///< The array under the key `traces`, or empty.
 
   bool operator==(const Document&) const = default;
 };

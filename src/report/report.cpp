@@ -15,7 +15,8 @@ uint64_t Report::count(std::string_view kind) const {
 ExitStatus Report::exit_status() const {
   if (count(Severity::kError) + count(Severity::kWarning) > 0) return ExitStatus::kFindings;
   if (command_status.value_or(0) != 0) return ExitStatus::kCommandFailed;
-  return unchecked.empty() && launches > 0 ? ExitStatus::kClean : ExitStatus::kUnchecked;
+  const bool has_looked = launches > 0 || (may_be_idle && findings.empty());
+  return unchecked.empty() && has_looked ? ExitStatus::kClean : ExitStatus::kUnchecked;
 }
 
 std::string_view severity_name(Severity severity) {

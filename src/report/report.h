@@ -44,6 +44,7 @@ struct Report {
   uint64_t kernels = 0;               ///< Checked, wholly or in part.
   uint64_t launches = 0;              ///< The same.
   std::optional<int> command_status;  ///< As in a shell; none when no command was run.
+  bool may_be_idle = false;           ///< It can be clean although it counts no launch.
 
   uint64_t count(Severity severity) const;
   uint64_t count(std::string_view kind) const;

@@ -7,30 +7,13 @@
 #include <bit>
 #include <tuple>
 
-#include "report/source_files.h"
+#include "report/plain_text.h"
 #include "support/demangle.h"
 
 namespace warplens::report {
 namespace {
 
 using analysis::kind::kTensorMemoryLifetime;
-
-/// Replaces what a terminal would obey: the C0 controls, and the C1 controls in UTF-8.
-std::string harmless(std::string text) {
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<uint8_t>(text[i]);
-    if (byte == 0xc2 && (static_cast<uint8_t>(text[i + 1]) & 0xe0) == 0x80) {
-      text.replace(i, 2, "?");
-    } else if (byte < 0x20 || byte == 0x7f) {
-      text[i] = byte == '\t' ? ' ' : '?';
-    }
-  }
-  return text;
-}
-
-std::string counted(uint64_t count, std::string_view one, std::string_view ending = "s") {
-  return fmt::format("{} {}{}", count, one, count == 1 ? "" : ending);
-}
 
 std::string launches_text(uint64_t count) { return counted(count, "launch", "es"); }
 
@@ -53,11 +36,6 @@ bool is_hang_root(const Finding& finding) {
   return is_hang(finding) && finding.severity != Severity::kInfo;
 }
 
-/// A wait that is stuck behind another is part of the hang's story.
-bool is_harmless(const Finding& finding) {
-  return finding.severity == Severity::kInfo && !is_hang(finding);
-}
-
 /// Only the first side of a hang is an execution; the others are code to look at.
 std::string hang_side_text(const Finding& finding, const analysis::Side& side) {
   if (&side != finding.sides.data()) return "See also the " + side.action;
@@ -69,46 +47,74 @@ std::string hang_side_text(const Finding& finding, const analysis::Side& side) {
                      shows_lanes ? members_text("lane", side.lanes) : "");
 }
 
+/// Lines that are added part by part.
 class Page {
  public:
-  Page(const Report& report, bool verbose) : report_(report), verbose_(verbose) {}
+  explicit Page(SourceFiles& sources) : sources_(sources) {}
 
-  std::string text() && {
-    findings(false);
-    hangs();
-    if (const uint64_t violations = report_.count(kTensorMemoryLifetime); violations > 0) {
-      line("--- TMEM lifetime violations ---");
-      findings(true);
-      line("Found {} RAW + {} TMEM-lifetime violation(s)",
-           report_.count(analysis::kind::kReadAfterWrite), violations);
-      line("TMEM lifetime violations: {}", violations);
+  std::string text() && { return std::move(text_); }
+
+  void document(const Document& document, bool verbose) {
+    const Report& report = document.report;
+    if (!document.command.empty()) {
+      line("Command: {}", document.command);
+      line("");
     }
-    omissions();
-    return std::move(text_);
+    if (document.sought == kRacesOrHangs) {
+      line(">>> BUG CLASS: DEADLOCK <<<");
+      text_ += harmless_lines(document.observations);
+      section([&] { hangs(report.findings); });
+      line(">>> BUG CLASS: DATA-RACE <<<");
+      section([&] {
+        races(report, false, verbose);
+        lifetimes(report, verbose);
+      });
+    } else {
+      text_ += harmless_lines(document.observations);
+      races(report, false, verbose);
+      hangs(report.findings);
+      lifetimes(report, verbose);
+    }
+    if (document.reproduction) {
+      reproduction(*document.reproduction);
+      line("");
+    }
+    omissions(report, verbose);
   }
 
-  std::string only_hangs() && {
-    hangs();
-    return std::move(text_);
-  }
-
- private:
   template <typename... Values>
   void line(fmt::format_string<Values...> format, Values&&... values) {
     text_ += harmless(fmt::format(format, std::forward<Values>(values)...)) + '\n';
   }
 
-  void findings(bool of_tensor_memory) {
-    for (const Finding& one : report_.findings) {
+  template <typename Fill>
+  void section(Fill fill) {
+    const size_t before = text_.size();
+    fill();
+    if (text_.size() == before) text_ += "Nothing found.\n\n";
+  }
+
+  void races(const Report& report, bool of_tensor_memory, bool verbose) {
+    for (const Finding& one : report.findings) {
       if (is_hang(one) || (one.kind == kTensorMemoryLifetime) != of_tensor_memory) continue;
-      if (verbose_ || !is_harmless(one)) finding(one);
+      if (verbose || !is_harmless(one)) finding(one);
     }
   }
 
+  void lifetimes(const Report& report, bool verbose) {
+    const uint64_t violations = report.count(kTensorMemoryLifetime);
+    if (violations == 0) return;
+    line("--- TMEM lifetime violations ---");
+    races(report, true, verbose);
+    line("Found {} RAW + {} TMEM-lifetime violation(s)",
+         report.count(analysis::kind::kReadAfterWrite), violations);
+    line("TMEM lifetime violations: {}", violations);
+  }
+
   /// Each kernel's root waits, and then those that are stuck behind them.
-  void hangs() {
+  void hangs(const std::vector<Finding>& findings) {
     std::vector<const Finding*> hangs;
-    for (const Finding& one : report_.findings) {
+    for (const Finding& one : findings) {
       if (is_hang(one)) hangs.push_back(&one);
     }
     std::ranges::stable_sort(hangs, {},
@@ -117,10 +123,17 @@ class Page {
   }
 
   void finding(const Finding& finding) {
-    const bool is_imported = finding.kind == analysis::kind::kRacecheck;
     line("{}: {}{} in {}", severity_name(finding.severity), finding.kind,
          finding.hang ? " (" + finding.hang->cause + ")" : "", finding.kernel);
     line("  {}", finding.message);
+    details(finding);
+    if (!finding.advice.empty()) line("  Advice: {}", finding.advice);
+    if (const std::string seen = occurrences_text(finding); !seen.empty()) line("  {}", seen);
+    text_ += '\n';
+  }
+
+  void details(const Finding& finding) {
+    const bool is_imported = finding.kind == analysis::kind::kRacecheck;
     for (const analysis::Side& side : finding.sides) {
       if (is_imported || side.action.empty()) {
         line("  {}:", side.action.empty() ? "at" : side.action);
@@ -130,7 +143,7 @@ class Page {
         line("  {} by CTA ({}), warp {}{}:", side.action, fmt::join(side.cta, ","), side.warp,
              members_text("lane", side.lanes));
       }
-      place(side.place, finding);
+      place(side.place, finding.kernel);
     }
     if (const auto& overlap = finding.overlap) {
       line("  Overlap: {} of {} memory at {:#x}",
@@ -146,15 +159,26 @@ class Page {
     }
     if (finding.last_ordered_by) {
       line("  Last ordered by:");
-      place(*finding.last_ordered_by, finding);
+      place(*finding.last_ordered_by, finding.kernel);
     }
-    if (!finding.advice.empty()) line("  Advice: {}", finding.advice);
-    line("  Seen {}{}", counted(finding.count, "time"),
-         is_imported ? "" : fmt::format("; this is from launch {}", finding.launch_id));
-    text_ += '\n';
   }
 
-  void place(const analysis::CodePlace& place, const Finding& finding) {
+  void reproduction(const Reproduction& attempt) {
+    line("{}{}", attempt.reproduced ? "Reproduced" : "Not reproduced",
+         attempt.method.empty() ? "" : " by " + attempt.method);
+    if (!attempt.delay.empty()) line("  Delay: {}", attempt.delay);
+    for (const analysis::CodePlace& point : attempt.points) place(point, demangle(point.function));
+    if (const auto& rate = attempt.with_delay) {
+      line("  With the delay, {} of {} failed", rate->failures, counted(rate->trials, "run"));
+    }
+    if (const auto& rate = attempt.without_delay) {
+      line("  With no delay, {} of {} failed", rate->failures, counted(rate->trials, "run"));
+    }
+    if (!attempt.replay_command.empty()) line("  Replay: {}", attempt.replay_command);
+    text_ += harmless_lines(attempt.note, "  ");
+  }
+
+  void place(const analysis::CodePlace& place, const std::string& kernel) {
     for (const analysis::SourceFrame& frame : place.frames) {
       line("    {}{}:{}", &frame == place.frames.data() ? "" : "inlined at ", frame.file,
            frame.line);
@@ -163,23 +187,23 @@ class Page {
       }
     }
     const std::string function = demangle(place.function);
-    const bool is_callee = !function.empty() && function != finding.kernel;
+    const bool is_callee = !function.empty() && function != kernel;
     line("    pc {:#x}{}{}{}", place.pc, is_callee ? " of " + function : "",
          place.sass.empty() ? "" : ": ", place.sass);
   }
 
-  void omissions() {
-    for (const Unchecked& entry : report_.unchecked) {
+  void omissions(const Report& report, bool verbose) {
+    for (const Unchecked& entry : report.unchecked) {
       if (entry.kernel.empty()) {
         line("unchecked: {}", entry.reason);
       } else {
         line("unchecked: {} of {}: {}", launches_text(entry.count), entry.kernel, entry.reason);
       }
     }
-    for (const Skipped& entry : report_.skipped) {
+    for (const Skipped& entry : report.skipped) {
       line("skipped: {} ({})", entry.reason, launches_text(entry.count));
     }
-    for (const Suppressed& entry : report_.suppressed) {
+    for (const Suppressed& entry : report.suppressed) {
       if (entry.findings == 0) {
         line("unused suppression: {}:{}: {}", entry.file, entry.line, entry.rule);
       } else {
@@ -187,15 +211,14 @@ class Page {
              entry.line, entry.rule);
       }
     }
-    if (const auto hidden = std::ranges::count_if(report_.findings, is_harmless);
-        hidden > 0 && !verbose_) {
+    if (const auto hidden = std::ranges::count_if(report.findings, is_harmless);
+        hidden > 0 && !verbose) {
       line("info: {} that --verbose shows", counted(hidden, "harmless finding"));
     }
   }
 
-  const Report& report_;
-  const bool verbose_;
-  SourceFiles sources_;
+ private:
+  SourceFiles& sources_;
   std::string text_;
 };
 
@@ -212,21 +235,84 @@ std::string outcome_text(const Report& report, std::string_view sought) {
 
 }  // namespace
 
+bool is_harmless(const Finding& finding) {
+  return finding.severity == Severity::kInfo && !is_hang(finding);
+}
+
 std::string hangs_text(const std::vector<Finding>& findings) {
-  const Report report{.findings = findings};
-  return Page(report, false).only_hangs();
+  SourceFiles sources;
+  Page page(sources);
+  page.hangs(findings);
+  return std::move(page).text();
+}
+
+std::string finding_text(const Finding& finding, SourceFiles& sources) {
+  Page page(sources);
+  page.finding(finding);
+  return std::move(page).text();
+}
+
+std::string details_text(const Finding& finding, SourceFiles& sources) {
+  Page page(sources);
+  page.details(finding);
+  return std::move(page).text();
+}
+
+std::string occurrences_text(const Finding& finding) {
+  // A file with only the required keys does not say.
+  if (!finding.sides.empty() && finding.sides[0].action.empty() && finding.count == 1) return {};
+  const bool is_imported = finding.kind == analysis::kind::kRacecheck;
+  return fmt::format("Seen {}{}", counted(finding.count, "time"),
+                     is_imported ? "" : fmt::format("; this is from launch {}", finding.launch_id));
+}
+
+std::string reproduction_text(const Reproduction& reproduction, SourceFiles& sources) {
+  Page page(sources);
+  page.reproduction(reproduction);
+  return std::move(page).text();
+}
+
+std::string omissions_text(const Report& report, bool verbose) {
+  SourceFiles sources;
+  Page page(sources);
+  page.omissions(report, verbose);
+  return std::move(page).text();
 }
 
 std::string report_text(const Report& report, bool verbose, std::string_view sought) {
-  return Page(report, verbose).text() + verdict_line(report, sought);
+  return document_text({report, std::string(sought)}, verbose);
+}
+
+std::string document_text(const Document& document, bool verbose) {
+  SourceFiles sources;
+  Page page(sources);
+  page.document(document, verbose);
+  return std::move(page).text() + verdict_line(document.report, document.sought) +
+         (document.opinion ? opinion_text(*document.opinion) : "");
+}
+
+std::string opinion_text(const Opinion& opinion) {
+  std::string text =
+      fmt::format("\n--- A model's opinion{}, which is no part of the verdict ---\n",
+                  opinion.model.empty() ? "" : fmt::format(" ({})", harmless(opinion.model)));
+  // The margin keeps its lines from passing for ours.
+  text += harmless_lines(opinion.text, "> ");
+  if (!opinion.failure.empty()) text += fmt::format("None: {}\n", harmless(opinion.failure));
+  for (const std::string& warning : opinion.warnings) {
+    text += fmt::format("Caution: {}\n", harmless(warning));
+  }
+  return text;
 }
 
 std::string verdict_line(const Report& report, std::string_view sought) {
-  std::string text =
-      report.launches == 0 && report.findings.empty()
-          ? "warplens: nothing was checked"
-          : fmt::format("warplens: {} in {} of {}", outcome_text(report, sought),
-                        launches_text(report.launches), counted(report.kernels, "kernel"));
+  const bool is_empty =
+      report.launches == 0 && report.findings.empty() && report.exit_status() != ExitStatus::kClean;
+  std::string text = "warplens: ";
+  text += is_empty ? "nothing was checked" : harmless(outcome_text(report, sought));
+  if (report.launches > 0) {
+    text += fmt::format(" in {} of {}", launches_text(report.launches),
+                        counted(report.kernels, "kernel"));
+  }
   if (std::ranges::any_of(report.findings, is_hang_root)) text += "; a kernel HUNG";
   uint64_t suppressed = 0;
   for (const Suppressed& entry : report.suppressed) suppressed += entry.findings;

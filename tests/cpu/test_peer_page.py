@@ -39,7 +39,7 @@ def test_every_variable_of_the_peer_has_a_row():
     assert set(variables) - listed == set()
 
 
-@pytest.mark.parametrize("command", ["diagnose", "compute-sanitizer", "analyze all"])
+@pytest.mark.parametrize("command", ["diagnose", "compute-sanitizer"])
 def test_commands_that_are_not_built_are_bad_usage(command):
     assert warplens(*command.split()).returncode == 2
 

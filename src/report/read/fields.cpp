@@ -44,6 +44,14 @@ std::string Fields::text() const {
   return std::string(text);
 }
 
+bool Fields::boolean() const {
+  bool value = false;
+  if (value_.get(value) != simdjson::SUCCESS) refuse("is not true or false");
+  return value;
+}
+
+std::string Fields::json() const { return simdjson::minify(value_); }
+
 uint64_t Fields::number_up_to(uint64_t most) const {
   std::optional<uint64_t> number;
   if (uint64_t plain = 0; value_.get(plain) == simdjson::SUCCESS) {

@@ -22,6 +22,9 @@ class Fields {
   Fields operator[](std::string_view key) const;
   std::vector<Fields> items() const;
   std::string text() const;
+  bool boolean() const;
+  /// The value itself, on one line.
+  std::string json() const;
 
   /// Also from a string such as "0x10".
   template <typename Number>
@@ -55,5 +58,6 @@ Status with_fields(simdjson::dom::parser& parser, std::string_view json,
                    const std::function<void(const Fields&)>& read);
 
 Finding finding_from(const Fields& fields);
+Report report_from(const Fields& root);
 
 }  // namespace warplens::report

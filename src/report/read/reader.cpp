@@ -1,9 +1,9 @@
 #include "report/read/reader.h"
 
 #include "report/json.h"
+#include "report/read/document_reader.h"
 #include "report/read/evidence.h"
 #include "report/read/fields.h"
-#include "support/files.h"
 
 namespace warplens::report {
 namespace {
@@ -56,34 +56,6 @@ analysis::HangCause hang_from(const Fields& fields) {
   return hang;
 }
 
-Report report_from(const Fields& root) {
-  if (root.has("version") && root["version"].number<uint64_t>() > kFormatVersion) {
-    root["version"].refuse("is of a later warplens, which is needed to read it");
-  }
-  Report report;
-  for (const Fields& item : root["findings"].items()) report.findings.push_back(finding_from(item));
-  for (const Fields& item : root["unchecked"].items()) {
-    Unchecked& unchecked = report.unchecked.emplace_back(Unchecked{"", item["reason"].text()});
-    item.get("kernel", unchecked.kernel);
-    item.get("count", unchecked.count);
-  }
-  for (const Fields& item : root.items_of("skipped")) {
-    report.skipped.push_back({item["reason"].text(), item["count"].number<uint64_t>()});
-  }
-  for (const Fields& item : root.items_of("suppressed")) {
-    report.suppressed.push_back({item["file"].text(), item["line"].number<uint32_t>(),
-                                 item["rule"].text(), item["findings"].number<uint64_t>()});
-  }
-  if (!root.has("summary")) return report;
-  const Fields summary = root["summary"];
-  summary.get("kernels", report.kernels);
-  summary.get("launches", report.launches);
-  if (summary.has("command_status")) {
-    report.command_status = summary["command_status"].number<int>();
-  }
-  return report;
-}
-
 }  // namespace
 
 Finding finding_from(const Fields& fields) {
@@ -113,6 +85,34 @@ Finding finding_from(const Fields& fields) {
   return finding;
 }
 
+Report report_from(const Fields& root) {
+  if (root.has("version") && root["version"].number<uint64_t>() > kFormatVersion) {
+    root["version"].refuse("is of a later warplens, which is needed to read it");
+  }
+  Report report;
+  for (const Fields& item : root["findings"].items()) report.findings.push_back(finding_from(item));
+  for (const Fields& item : root["unchecked"].items()) {
+    Unchecked& unchecked = report.unchecked.emplace_back(Unchecked{"", item["reason"].text()});
+    item.get("kernel", unchecked.kernel);
+    item.get("count", unchecked.count);
+  }
+  for (const Fields& item : root.items_of("skipped")) {
+    report.skipped.push_back({item["reason"].text(), item["count"].number<uint64_t>()});
+  }
+  for (const Fields& item : root.items_of("suppressed")) {
+    report.suppressed.push_back({item["file"].text(), item["line"].number<uint32_t>(),
+                                 item["rule"].text(), item["findings"].number<uint64_t>()});
+  }
+  if (!root.has("summary")) return report;
+  const Fields summary = root["summary"];
+  summary.get("kernels", report.kernels);
+  summary.get("launches", report.launches);
+  if (summary.has("command_status")) {
+    report.command_status = summary["command_status"].number<int>();
+  }
+  return report;
+}
+
 Result<Report> parse_report(std::string_view json) {
   simdjson::dom::parser parser;
   Report report;
@@ -121,15 +121,8 @@ Result<Report> parse_report(std::string_view json) {
 }
 
 Result<Report> read_report(const std::filesystem::path& path) {
-  constexpr uint64_t kMaxBytes = 256 << 20;
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  WL_ASSIGN(const Bytes bytes, read_file(path, kMaxBytes));
-  std::string_view text = text_of(bytes);
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  Result<Report> report = parse_report(text);
-  if (report.ok()) return report;
-  return Error{path.native() + " holds no findings: " + report.error().message(),
-               "write them with `warplens check --format json -o FILE`"};
+  WL_ASSIGN(Document document, read_document(path));
+  return std::move(document.report);
 }
 
 }  // namespace warplens::report
