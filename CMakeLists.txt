@@ -11,7 +11,7 @@ endif()
 include(Dependencies)
 include(Targets)
 
-foreach(folder support sass cubin trace analysis analysis/hang analysis/race report query validate rewrite runtime debugger host campaign cli)
+foreach(folder support sass cubin trace analysis analysis/hang analysis/race report query exports validate rewrite runtime debugger host campaign cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -10,11 +10,21 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import check_memory, check_speed, disk, peer, product, speed, unselected, whole_program
+from bench import (
+    check_memory,
+    check_speed,
+    disk,
+    peer,
+    product,
+    speed,
+    timeline,
+    unselected,
+    whole_program,
+)
 from bench.measurement import Table
 
 # A child's peak memory starts from its parent's, and the last part makes this process grow.
-PARTS = ("disk", "speed", "whole_program", "check_speed", "check_memory", "unselected")
+PARTS = ("disk", "speed", "whole_program", "check_speed", "check_memory", "timeline", "unselected")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -46,6 +56,7 @@ def measure(part: str, args: argparse.Namespace, folder: Path) -> Table:
         "whole_program": whole_program.measure,
         "check_speed": functools.partial(check_speed.measure, list(args.check_workloads)),
         "check_memory": check_memory.measure,
+        "timeline": timeline.measure,
         "unselected": unselected.measure,
     }
     return parts[part](folder)

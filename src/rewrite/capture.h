@@ -35,6 +35,9 @@ struct Capture {
   sass::Predicate guard;
   sass::Predicate succeeded;   ///< Must hold as well.
   bool is_occasional = false;  ///< A warp sends such records only about every 70 ms.
+  /// The header carries the time in place of the lanes. The probe's own work comes before the clock
+  /// is read or after it, so that it stays outside a wait.
+  std::optional<trace::Ipoint> clock;
   std::vector<LaneValue> lanes;
   std::vector<sass::UniformReg> uniform;  ///< Also the numbers of trace/race_values.h.
   /// The pair that holds the address of a tensor map, which is read as the instruction sees it.

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <bit>
-
 #include "rewrite/site_planner.h"
 #include "rewrite/slowing.h"
 #include "sass/relocate.h"
@@ -21,21 +19,6 @@ uint64_t scramble(uint64_t value) {
   value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9;
   value = (value ^ value >> 27) * 0x94d049bb133111eb;
   return value ^ value >> 31;
-}
-
-/// A scoreboard that only counts groups of copies guards no register. A probe that waited for it
-/// would finish the very copies that a race needs to be late.
-unsigned scoreboards_of_groups(const KernelCode& code, const sass::Arch& arch) {
-  unsigned groups = 0;
-  unsigned others = 0;
-  for (const FunctionCode& function : code.functions) {
-    for (const sass::Instruction& instruction : function.instructions) {
-      (sass::commits_copies(instruction, arch) ? groups : others) |=
-          sass::raised_scoreboards(sass::make_observable(instruction, arch));
-    }
-  }
-  const unsigned spared = groups & ~others;
-  return std::popcount(sass::kAllScoreboards & ~spared) >= 2 ? spared : 0;
 }
 
 class DelayPlanner {
@@ -62,7 +45,6 @@ class DelayPlanner {
     }
     slowing_.complete(result_.by_opcode_id);
     if (recording_ != nullptr) warn_of_lost_points();
-    if (plan_.modes.empty()) result_.spared_scoreboards = scoreboards_of_groups(code_, arch_);
     result_.applied = std::make_shared<const AppliedDelays>(std::move(applied_));
     return std::move(result_);
   }

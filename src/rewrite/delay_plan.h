@@ -13,7 +13,6 @@ namespace warplens::rewrite {
 struct DelayPlan {
   std::map<uint32_t, InstructionDelay> by_opcode_id;
   uint32_t visit_counters = 0;
-  unsigned spared_scoreboards = 0;
   std::shared_ptr<const AppliedDelays> applied;  ///< Null in a run without delays.
 };
 

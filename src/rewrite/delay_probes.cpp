@@ -65,6 +65,7 @@ class StallProbe {
     // First, so that the probe's own work is part of the delay.
     p_.emit(Encoder::read_nanoseconds(deadline_));
     leave_if_all_lanes_skip(p_, stall_.guard, test_);
+    leave_unchosen_launch();
     const trace::DelayTarget& target = stall_.target;
     if (target.cta) leave_other_ctas(*target.cta);
     if (target.cluster_rank) leave_other_ranks(*target.cluster_rank);
@@ -82,6 +83,13 @@ class StallProbe {
   void leave_if(Reg a, Compare comparison, Reg b) {
     p_.emit(Encoder::compare(test_, a, comparison, b));
     p_.leave_if(test_);
+  }
+
+  /// A graph can run the clone for a launch that was not chosen. Its control block has no shape.
+  void leave_unchosen_launch() {
+    p_.load_control_address(x_);
+    p_.load_control(x_.low, Width::k32, x_, offsetof(ControlBlock, block_x));
+    leave_if(x_.low, Compare::kEqual, kRZ);
   }
 
   void leave_other_ctas(const std::array<uint32_t, 3>& cta) {

@@ -132,6 +132,8 @@ TEST_P(DelayProbes, StallsOnlyWhoIsChosen) {
   for (uint32_t line = 0; line < 7; ++line) EXPECT_EQ(run(line), line < 4 ? 6400 : 0) << line;
   warp.tick_ns = 256'000'000;
   EXPECT_EQ(run(7), 4'096'000'000);
+  warp.global[kControl + offsetof(ControlBlock, block_x)] = 0;
+  EXPECT_EQ(run(0), 0);
 }
 
 TEST_P(DelayProbes, StallsOneRankOfAClusterOfAnySize) {

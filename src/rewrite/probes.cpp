@@ -42,6 +42,11 @@ class RecordProbe {
     select_lanes();
     if (!ring_by_cluster_ || !ctas_.empty()) p_.find_cta(cta_);
     if (!ctas_.empty()) skip_other_ctas();
+    // Not sooner: a warp stops for a barrier only at its next access to memory.
+    if (capture_.clock == trace::Ipoint::kAfter) {
+      p_.emit(Encoder::read_nanoseconds(x_.low));
+      p_.write_stash(kStashedSequence, x_.low);
+    }
     if (std::ranges::count(capture_.uniform, sass::UniformReg{trace::kSequenceValue}) > 0)
       take_sequence_number();
     if (ring_by_cluster_) find_cluster();
@@ -292,7 +297,13 @@ class RecordProbe {
   void publish() {
     find_tag_and_warp();
     p_.emit(Encoder::move(x_.low, pack_site_and_size(capture_.site, bytes_)));
-    p_.emit(Encoder::ballot(x_.high, active_));
+    if (!capture_.clock) {
+      p_.emit(Encoder::ballot(x_.high, active_));
+    } else if (capture_.clock == trace::Ipoint::kBefore) {
+      p_.emit(Encoder::read_nanoseconds(x_.high));
+    } else {
+      p_.emit(Encoder::move(x_.high, p_.read_stash(kStashedSequence, x_.high)));
+    }
     p_.emit(Encoder::move(y_.low, cta_));
     // A header alone is one store, which cannot tear.
     if (bytes_ > static_cast<int32_t>(sizeof(RecordHeader))) {

@@ -54,6 +54,9 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
   trace::KernelInfo info = describe_kernel(code, cubin::LineTable(file, relocations), arch);
   info.modes = plan.modes;
   info.selection = plan.selection;
+  if (plan.timeline)
+    info.notes.emplace_back(
+        "a timeline has records only of waits, TMA, asynchronous MMA and exits");
   WL_ASSIGN(const cubin::ParameterPlace control,
             cubin::append_parameter(file, entry, sizeof(ControlParameter)));
   Rewritten result{
@@ -67,6 +70,8 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
   planner.study(code);
   const DelayPlan delays = plan_delays(code, info, plan, scratch, arch);
   result.sites.delays = delays.applied;
+  const unsigned spared =
+      plan.modes.empty() || plan.timeline ? scoreboards_of_groups(code, arch) : 0;
   uint32_t first_opcode_id = 0;
   for (const FunctionCode& function : code.functions) {
     const ProbeContext context{
@@ -76,7 +81,7 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
         plan.selection.ctas,
         plan.modes.has(trace::Mode::kRace) && arch.has_clusters(),
         delays.visit_counters,
-        delays.spared_scoreboards};
+        spared};
     const auto probes = plan_function(planner, function, delays, first_opcode_id);
     WL_ASSIGN(PatchedCode patched, patch_function(function, probes, context, arch));
     WL_TRY(cubin::replace_code(file, function.function, std::move(patched.code), patched.moves,

@@ -16,6 +16,7 @@ struct ProbePlan {
   trace::ModeSet modes;
   trace::Selection selection;
   trace::DelaySettings delays = {};
+  bool timeline = false;  ///< Narrows opcode_only, and gives its records the GPU's time.
 };
 
 struct Rewritten {

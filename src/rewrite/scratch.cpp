@@ -1,5 +1,9 @@
 #include "rewrite/scratch.h"
 
+#include <bit>
+
+#include "sass/asynchrony.h"
+#include "sass/relocate.h"
 #include "sass/semantics.h"
 
 namespace warplens::rewrite {
@@ -56,6 +60,19 @@ Result<Scratch> choose_scratch(const KernelCode& code, const cubin::Resources& r
   // Hand-written kernels have no stack. Whether a block still fits is known only at the launch.
   if (may_grow && fresh.register_count <= kMaxRegisterCount) return fresh;
   return Error{"the kernel has neither a stack pointer nor registers to spare"};
+}
+
+unsigned scoreboards_of_groups(const KernelCode& code, const sass::Arch& arch) {
+  unsigned groups = 0;
+  unsigned others = 0;
+  for (const FunctionCode& function : code.functions) {
+    for (const sass::Instruction& instruction : function.instructions) {
+      (sass::commits_copies(instruction, arch) ? groups : others) |=
+          sass::raised_scoreboards(sass::make_observable(instruction, arch));
+    }
+  }
+  const unsigned spared = groups & ~others;
+  return std::popcount(sass::kAllScoreboards & ~spared) >= 2 ? spared : 0;
 }
 
 }  // namespace warplens::rewrite

@@ -26,4 +26,8 @@ struct Scratch {
 Result<Scratch> choose_scratch(const KernelCode& code, const cubin::Resources& resources,
                                const sass::Arch& arch);
 
+/// The scoreboards that count only groups of copies, and so guard no register. A probe that waited
+/// for them would finish the very copies whose timing matters.
+unsigned scoreboards_of_groups(const KernelCode& code, const sass::Arch& arch);
+
 }  // namespace warplens::rewrite

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "sass/timeline.h"
 #include "sass/tma.h"
+#include "trace/gpu_time.h"
 #include "trace/race_values.h"
 
 namespace warplens::rewrite {
@@ -68,6 +70,14 @@ class SitePlanner::Probe {
                      ipoint == trace::Ipoint::kAfter && sass::overwrites_guard(instruction)} {}
 
   void add_opcode() { add(site(Mode::kOpcodeOnly), {}); }
+
+  void add_time() {
+    trace::Site record = site(Mode::kOpcodeOnly);
+    trace::mark_gpu_time(record);
+    capture_.clock = record.ipoint;
+    probe_.has_clock = true;
+    add(std::move(record), {});
+  }
 
   void add_registers() {
     const sass::NamedRegisters named = sass::named_registers(instruction_, planner_.arch_);
@@ -260,7 +270,7 @@ class SitePlanner::Probe {
 };
 
 void SitePlanner::study(const KernelCode& code) {
-  if (!plan_.modes.has(Mode::kRace)) return;
+  if (!plan_.modes.has(Mode::kRace) && !plan_.timeline) return;
   std::vector<std::span<const sass::Instruction>> functions;
   functions.reserve(code.functions.size());
   for (const FunctionCode& function : code.functions) functions.emplace_back(function.instructions);
@@ -324,8 +334,26 @@ void SitePlanner::plan_race(const sass::Instruction& instruction, uint32_t opcod
   if (is_wait || ordering.reads_signal()) after.add_ordering(opcode_id, Ipoint::kAfter);
 }
 
+InstructionProbes SitePlanner::plan_timeline(const sass::Instruction& instruction,
+                                             uint32_t opcode_id) {
+  const sass::Ordering& ordering = orderings_[opcode_id];
+  const sass::TimelinePart part = sass::timeline_part(instruction, ordering.role);
+  if (part == sass::TimelinePart::kNone && opcode_id != 0) return {};
+  Probe before(*this, instruction, opcode_id, trace::Ipoint::kBefore);
+  if (part == sass::TimelinePart::kExit) before.require(ordering.succeeded);
+  before.add_time();
+  InstructionProbes probes{.before = before.finish()};
+  if (part != sass::TimelinePart::kWait || !can_probe_after(instruction)) return probes;
+  Probe after(*this, instruction, opcode_id, trace::Ipoint::kAfter);
+  if (ordering.role == sass::Role::kMbarrierWait) after.require(ordering.succeeded);
+  after.add_time();
+  probes.after_success = after.finish();
+  return probes;
+}
+
 InstructionProbes SitePlanner::plan(const sass::Instruction& instruction, uint32_t opcode_id) {
   if (instruction.guard.never() || !plan_.selection.has_instruction(opcode_id)) return {};
+  if (plan_.timeline) return plan_timeline(instruction, opcode_id);
   Probe before(*this, instruction, opcode_id, trace::Ipoint::kBefore);
   Probe after(*this, instruction, opcode_id, trace::Ipoint::kAfter);
   const auto probe_for = [&](Mode mode) -> Probe& {

@@ -43,7 +43,8 @@ class SitePlanner {
               std::vector<ProbeSite>& probes)
       : plan_(plan), arch_(arch), sites_(sites), probes_(probes) {}
 
-  /// Mode `race` needs this first, because it looks at the code around an instruction.
+  /// Mode `race` and timelines need this first, because they look at the code around an
+  /// instruction.
   void study(const KernelCode& code);
 
   InstructionProbes plan(const sass::Instruction& instruction, uint32_t opcode_id);
@@ -52,6 +53,7 @@ class SitePlanner {
   class Probe;
 
   bool follows(const sass::Ordering& ordering) const;
+  InstructionProbes plan_timeline(const sass::Instruction& instruction, uint32_t opcode_id);
   void plan_race(const sass::Instruction& instruction, uint32_t opcode_id, Probe& before,
                  Probe& after, InstructionProbes& probes);
 

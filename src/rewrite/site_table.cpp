@@ -112,8 +112,9 @@ void clear_inactive_lanes(uint32_t active_mask, uint32_t* rows, const uint32_t* 
 bool is_plausible(const SiteTable& table, const LaunchShape& shape, const RecordHeader& header) {
   const uint64_t ctas = uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2];
   return header.site() < table.probes.size() &&
-         header.bytes() == table.probes[header.site()].record_bytes && header.active_mask != 0 &&
-         header.cta < ctas && header.warp_in_cta() < warps_per_cta(shape);
+         header.bytes() == table.probes[header.site()].record_bytes &&
+         (header.active_mask != 0 || table.probes[header.site()].has_clock) && header.cta < ctas &&
+         header.warp_in_cta() < warps_per_cta(shape);
 }
 
 void decode_record(const SiteTable& table, const LaunchShape& shape, const RecordHeader& header,
@@ -122,10 +123,10 @@ void decode_record(const SiteTable& table, const LaunchShape& shape, const Recor
   const Payload payload(words, probe);
   const uint32_t row = header.cta / shape.grid[0];
   trace::RecordHead head{
-      .active_mask = header.active_mask,
+      .active_mask = probe.has_clock ? kAllLanes : header.active_mask,
       .cta = {header.cta % shape.grid[0], row % shape.grid[1], row / shape.grid[1]},
       .warp = uint64_t{header.cta} * warps_per_cta(shape) + header.warp_in_cta(),
-      .timestamp = timestamp,
+      .timestamp = probe.has_clock ? header.active_mask : timestamp,
   };
   for (const RecordRecipe& recipe : probe.records) {
     const trace::Site& site = table.kernel->sites[recipe.site];

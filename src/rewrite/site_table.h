@@ -62,6 +62,7 @@ struct ProbeSite {
   uint32_t lane_values = 0;
   uint32_t tensor_map_words = 0;
   std::vector<RecordRecipe> records;
+  bool has_clock = false;  ///< In place of the active mask.
 };
 
 struct AppliedDelays;

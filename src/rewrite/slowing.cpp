@@ -51,7 +51,7 @@ Status Slowing::plan(const Instruction& instruction, uint32_t ns, InstructionDel
 Result<sass::UniformReg> Slowing::uniform_quad(AsyncUnit unit) const {
   constexpr unsigned kQuad = 4;
   constexpr unsigned kOnEveryGpu = 63;
-  if (unit == AsyncUnit::kCopy && code_.any_instruction(sass::calls_through_pointer)) {
+  if (unit == AsyncUnit::kCopy && code_.any_instruction(sass::calls_separate_code)) {
     return Error{"the kernel calls code that may need any uniform register"};
   }
   sass::RegisterSet taken;
@@ -74,7 +74,9 @@ Result<sass::UniformReg> Slowing::uniform_quad(AsyncUnit unit) const {
 
 /// What is postponed lies in the stash, which moves with the stack pointer.
 Result<uint32_t> Slowing::stack_settles_at() const {
-  if (code_.functions.size() > 1) return Error{"the kernel calls separate functions"};
+  if (code_.functions.size() > 1 || code_.any_instruction(sass::calls_separate_code)) {
+    return Error{"the kernel calls separate functions, such as printf"};
+  }
   uint32_t settled = 0;
   bool is_prologue = true;
   for (const Instruction& instruction : code_.kernel().instructions) {

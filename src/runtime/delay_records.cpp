@@ -9,6 +9,7 @@
 #include "support/file_descriptor.h"
 #include "support/files.h"
 #include "support/text.h"
+#include "trace/delay_receipt.h"
 
 namespace warplens::runtime {
 namespace {
@@ -68,26 +69,41 @@ void DelayRecords::before_launch(const rewrite::SiteTable& sites, const trace::L
   const auto warn = [&](const std::string& text) {
     log_.warn_once(fmt::format("{}: {}", launch.unmangled_name, text));
   };
-  if (applied.needs_cluster && launch.cluster[0] * launch.cluster[1] * launch.cluster[2] <= 1) {
-    warn("[CLUSTER] its clusters have one CTA, so none is delayed");
-  }
+  const bool lacks_cluster =
+      applied.needs_cluster && launch.cluster[0] * launch.cluster[1] * launch.cluster[2] <= 1;
+  if (lacks_cluster) warn("[CLUSTER] its clusters have one CTA, so none is delayed");
+  const uint32_t mask = settings_.delays.policy.warp_mask;
+  const bool lacks_warps = mask != 0 && 32U * std::countr_zero(mask) >=
+                                            launch.block[0] * launch.block[1] * launch.block[2];
+  if (lacks_warps) warn("its blocks have none of the chosen warps, so none is delayed");
+
   const std::lock_guard lock(mutex_);
-  if (!checksums_.insert(sites.kernel->checksum).second) return;
-  for (const std::string& warning : applied.warnings) warn(warning);
-  log_points(applied.kernel);
-  has_delayed_ |= applied.kernel.any_is_on();
-  for (const Status& written : {dump(applied.kernel), add_receipt(applied.kernel)}) {
-    if (!written.ok()) log_.warn_once(written.error().message());
+  if (recorded_.insert(sites.kernel->checksum).second) {
+    for (const std::string& warning : applied.warnings) warn(warning);
+    log_points(applied.kernel);
+    if (const Status written = dump(applied.kernel); !written.ok())
+      log_.warn_once(written.error().message());
   }
+  if (lacks_cluster || lacks_warps || delayed_.contains(sites.kernel->checksum) ||
+      !applied.kernel.any_is_on())
+    return;
+  delayed_.insert(sites.kernel->checksum);
+  add_receipt(trace::kDelayedReceipt, applied.kernel.name);
+}
+
+void DelayRecords::note_native(const std::string& mangled) {
+  const std::lock_guard lock(mutex_);
+  if (settings_.delays.enabled && native_.insert(mangled).second)
+    add_receipt(trace::kNativeReceipt, mangled);
 }
 
 void DelayRecords::at_exit() {
   const std::lock_guard lock(mutex_);
-  if (!settings_.delays.replay || has_delayed_) return;
+  if (!settings_.delays.replay || !delayed_.empty()) return;
   log_.warn_once(fmt::format(
       "this process ran no kernel with the delays of {}; {}", settings_.delay_load_path.native(),
-      checksums_.empty() ? "see whether it launches those kernels"
-                         : "if the kernels were compiled again, record the delays again"));
+      recorded_.empty() ? "see whether it launches those kernels"
+                        : "if the kernels were compiled again, record the delays again"));
 }
 
 void DelayRecords::log_points(const trace::KernelDelays& kernel) {
@@ -102,7 +118,11 @@ void DelayRecords::log_points(const trace::KernelDelays& kernel) {
 trace::DelayConfig DelayRecords::dumped_by_this_run() const {
   const trace::DelaySettings& delays = settings_.delays;
   struct stat file {};
-  const uint64_t start = parse_unsigned(environment_value(trace::kRunStartVariable)).value_or(0);
+  // A campaign, which asks for a receipt, gives each trial a fresh dump for all that it runs.
+  const uint64_t start =
+      settings_.delay_receipt_path.empty()
+          ? parse_unsigned(environment_value(trace::kRunStartVariable)).value_or(0)
+          : 0;
   if (::stat(settings_.delay_dump_path.c_str(), &file) == 0 && S_ISREG(file.st_mode) &&
       modified_ns(file) >= start) {
     auto found = trace::read_delay_config(settings_.delay_dump_path);
@@ -134,13 +154,13 @@ Status DelayRecords::dump(trace::KernelDelays kernel) {
   return written;
 }
 
-Status DelayRecords::add_receipt(const trace::KernelDelays& kernel) const {
+void DelayRecords::add_receipt(std::string_view outcome, const std::string& mangled) {
   const fs::path& path = settings_.delay_receipt_path;
-  if (path.empty() || !kernel.any_is_on()) return {};
+  if (path.empty()) return;
   const FileDescriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-  if (!file.valid() || !write_all(file.get(), bytes_of(kernel.key() + '\n')))
-    return file_error("write", path);
-  return {};
+  if (!file.valid() || !write_all(file.get(), bytes_of(fmt::format("{}{}\n", outcome, mangled)))) {
+    log_.warn_once(file_error("write", path).message());
+  }
 }
 
 }  // namespace warplens::runtime

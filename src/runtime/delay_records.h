@@ -18,6 +18,8 @@ class DelayRecords {
 
   void before_launch(const rewrite::SiteTable& sites, const trace::LaunchInfo& launch);
 
+  void note_native(const std::string& mangled);
+
   /// Warns if a replay delayed nothing.
   void at_exit();
 
@@ -25,13 +27,14 @@ class DelayRecords {
   void log_points(const trace::KernelDelays& kernel);
   Status dump(trace::KernelDelays kernel);
   trace::DelayConfig dumped_by_this_run() const;
-  Status add_receipt(const trace::KernelDelays& kernel) const;
+  void add_receipt(std::string_view outcome, const std::string& mangled);
 
   const trace::Settings& settings_;
   Log& log_;
   std::mutex mutex_;
-  std::set<uint64_t> checksums_;
-  bool has_delayed_ = false;
+  std::set<uint64_t> recorded_;  ///< Checksums, as is the next.
+  std::set<uint64_t> delayed_;
+  std::set<std::string> native_;
   std::optional<trace::DelayConfigText> dump_;
   struct stat written_ {};  ///< Tells whether another process has added to the dump since.
 };

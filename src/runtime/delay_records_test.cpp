@@ -43,11 +43,21 @@ TEST_F(DelayRecordsTest, TheProcessesOfARunShareADumpAndAnotherRunReplacesIt) {
   first.before_launch(kernel("c", 3, true), {});
   first.before_launch(kernel("c", 3, true), {});
   EXPECT_THAT(dumped(), ElementsAre(Key("a_1"), Key("b_2"), Key("c_3")));
-  EXPECT_EQ(text(settings.delay_receipt_path), "a_1\nc_3\n");
+  first.note_native("c");
+  EXPECT_EQ(text(settings.delay_receipt_path), "delayed a\ndelayed c\nnative c\n");
 
   settings.delays.policy.seed = 5;
   DelayRecords(settings, *log).before_launch(kernel("d", 4, true), {});
   EXPECT_THAT(dumped(), ElementsAre(Key("d_4")));
+}
+
+TEST_F(DelayRecordsTest, ALaunchWithoutTheChosenWarpsGetsNoReceipt) {
+  settings.delays.policy.warp_mask = 0xf0;
+  DelayRecords records(settings, *log);
+  records.before_launch(kernel("a", 1, true), {.block = {128, 1, 1}});
+  EXPECT_FALSE(std::filesystem::exists(settings.delay_receipt_path));
+  records.before_launch(kernel("a", 1, true), {.block = {129, 1, 1}});
+  EXPECT_EQ(text(settings.delay_receipt_path), "delayed a\n");
 }
 
 TEST_F(DelayRecordsTest, TheDumpMayLieInTheOutputFolder) {

@@ -12,7 +12,7 @@ namespace {
 class SassRewriter final : public Rewriter {
  public:
   explicit SassRewriter(const trace::Settings& settings)
-      : plan_{settings.probed_modes(), settings.selection, settings.delays} {
+      : plan_{settings.probed_modes(), settings.selection, settings.delays, settings.timeline} {
     std::error_code unusable;
     if (!settings.cache_dir.empty()) {
       cache_folder_ = std::filesystem::absolute(settings.cache_dir, unusable);

@@ -255,6 +255,7 @@ void Tracer::finish_as_native(LaunchTrace& trace, const Kernel& kernel, const st
     log_->warn_once(fmt::format("{} runs natively: {}", kernel.demangled, reason));
   }
   log_->note_native_launch();
+  delays_.note_native(kernel.mangled);
   trace.finish({trace::Outcome::State::kNative, reason});
 }
 

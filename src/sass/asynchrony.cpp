@@ -38,6 +38,10 @@ bool commits_copies(const Instruction& instruction, const Arch& arch) {
   return role == Role::kCommitCopies || role == Role::kCommitBulk;
 }
 
+bool calls_separate_code(const Instruction& instruction) {
+  return instruction.name == "CALL" && instruction.has_modifier("ABS");
+}
+
 unsigned raised_scoreboards(Word word) {
   return (1U << word.get(kWriteScoreboard) | 1U << word.get(kReadScoreboard)) & kAllScoreboards;
 }

@@ -18,6 +18,9 @@ AsyncUnit async_unit(const Instruction& instruction);
 /// Whether it closes a group of cp.async or bulk copies, which a scoreboard then counts.
 bool commits_copies(const Instruction& instruction, const Arch& arch);
 
+/// Such code has its own stack frame and uniform registers, and may be the driver's.
+bool calls_separate_code(const Instruction& instruction);
+
 /// The scoreboards that it raises, one bit each.
 unsigned raised_scoreboards(Word word);
 

@@ -25,6 +25,14 @@ Status check_combination(const Settings& settings) {
                              selection.first_instruction, selection.end_instruction),
                  "make --instr-end (INSTR_END) larger than --instr-begin (INSTR_BEGIN)"};
   }
+  if (settings.timeline && (settings.modes != ModeSet{Mode::kOpcodeOnly} || settings.histogram)) {
+    return Error{"other records would distort a timeline",
+                 "give -a timeline with no other mode or analysis"};
+  }
+  if (settings.timeline && settings.writer.format == Format::kText) {
+    return Error{"the text format has no timestamps",
+                 "choose another --trace-format for a timeline"};
+  }
   return {};
 }
 

@@ -66,6 +66,7 @@ struct Settings {
   std::string kernel_regex;
   LaunchChoice launches;
   bool histogram = false;
+  bool timeline = false;
   StackMode cpu_callstack = StackMode::kOff;
   Mirror mirror = Mirror::kOff;
   DelaySettings delays;

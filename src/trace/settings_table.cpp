@@ -17,11 +17,12 @@
 namespace warplens::trace {
 namespace {
 
-enum class Analysis : uint8_t { kHistogram, kDeadlocks, kDelays };
+enum class Analysis : uint8_t { kHistogram, kDeadlocks, kDelays, kTimeline };
 
 constexpr Word<Analysis> kAnalyses[] = {{"proton_instr_histogram", Analysis::kHistogram},
                                         {"deadlock_detection", Analysis::kDeadlocks},
-                                        {"random_delay", Analysis::kDelays}};
+                                        {"random_delay", Analysis::kDelays},
+                                        {"timeline", Analysis::kTimeline}};
 constexpr Word<Format> kFormats[] = {{"ndjson", Format::kNdjson, "2"},
                                      {"zstd", Format::kZstd, "1"},
                                      {"wlt", Format::kWlt},
@@ -69,8 +70,8 @@ Status set_analyses(std::string_view value, Settings& settings) {
     WL_ASSIGN(const Analysis analysis, parse_word("analysis", name, kAnalyses));
     if (analysis == Analysis::kDelays) {
       add_delays(settings);
-    } else if (analysis == Analysis::kHistogram) {
-      settings.histogram = true;
+    } else if (analysis == Analysis::kHistogram || analysis == Analysis::kTimeline) {
+      (analysis == Analysis::kTimeline ? settings.timeline : settings.histogram) = true;
       add_mode(Mode::kOpcodeOnly, settings);
     } else {
       add_mode(Mode::kRegTrace, settings);
@@ -159,7 +160,8 @@ Status set_results_dir(std::string_view value, Settings& settings) {
   settings.output_dir = settings.saved_traces_dir.empty() ? value : settings.saved_traces_dir;
   settings.modes = {Mode::kRace};
   settings.mode_order = {Mode::kRace};
-  settings.histogram = settings.dump_cubin = settings.hangs.deadlock_detection = false;
+  settings.histogram = settings.timeline = settings.dump_cubin = settings.hangs.deadlock_detection =
+      false;
   settings.kernel_events = KernelEvents::kOff;
   settings.cpu_callstack = StackMode::kOff;
   settings.mirror = Mirror::kOff;
@@ -191,7 +193,8 @@ constexpr SettingSpec kSpecs[] = {
     {"-a,--analysis", "LIST", "WARPLENS_ANALYSIS", "CUTRACER_ANALYSIS", "none",
      "proton_instr_histogram adds opcode_only, and counts the instructions between clock reads; "
      "deadlock_detection adds reg_trace, and explains and ends a hang; "
-     "random_delay adds that mode",
+     "random_delay adds that mode; timeline records waits, TMA and MMA with the GPU's time, for "
+     "export",
      set_analyses},
     {"--instr-begin", "N", "WARPLENS_INSTR_BEGIN", "INSTR_BEGIN", "0",
      "Index of the first instruction to record",
@@ -327,7 +330,7 @@ constexpr SettingSpec kSpecs[] = {
      "The delays to replay", WL_SETTER(settings.delay_load_path = value),
      &Settings::delay_load_path},
     {"", "FILE", "WARPLENS_DELAY_RECEIPT", nullptr, "none",
-     "Gets a line for each kernel that ran with delays",
+     "Gets a line `delayed NAME` for each kernel with delays, and `native NAME` if it ran without",
      WL_SETTER(settings.delay_receipt_path = value), &Settings::delay_receipt_path},
 
     group("Hangs", checked({"--kernel-timeout-s", "N", "WARPLENS_KERNEL_TIMEOUT_S",

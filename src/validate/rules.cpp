@@ -158,7 +158,7 @@ std::map<std::string_view, Rules> make_rules() {
                                     {"pc", kPc},
                                     {"sass?", kText}});
   return {
-      {"opcode_only", data},
+      {"opcode_only", extend(data, {{"gpu_time?", kText}})},
       {"reg_trace", extend(data, {{"regs", kRegisters},
                                   {"uregs?", kCounts},
                                   {"regs_indices? uregs_indices?", kRegisterNumbers}})},

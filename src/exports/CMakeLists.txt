@@ -1,0 +1,1 @@
+warplens_library(exports warplens_analysis warplens_query warplens_trace_read)
