@@ -1,2 +1,2 @@
-warplens_library(campaign warplens_analysis warplens_sass warplens_host deps::xxhash nlohmann_json::nlohmann_json)
+warplens_library(campaign warplens_report_read warplens_sass warplens_host deps::xxhash nlohmann_json::nlohmann_json)
 warplens_tests(campaign)

@@ -122,7 +122,14 @@ class Reduction {
         }
         return plan.take(set_of(i), record.verdict);
       };
-      WL_TRY(session_.run({plan.sets * plan.runs - first, key, prepare, nullptr, take}));
+      // During the search, the kernel of a set's points may rightly never run.
+      const auto inspect = [&](size_t, const fs::path&, TrialRecord& record) {
+        const bool has_verdict =
+            record.verdict == Verdict::kReproduced || record.verdict == Verdict::kNotReproduced;
+        if (phase_ == Phase::kBaseline && has_verdict && !record.delayed)
+          record.verdict = Verdict::kNotDelayed;
+      };
+      WL_TRY(session_.run({plan.sets * plan.runs - first, key, prepare, inspect, take}));
     }
     return {};
   }
@@ -192,9 +199,9 @@ class Reduction {
     bool was_delayed = false;
     for (const ReduceTrial& trial : result_.trials) {
       const TrialRecord& record = trial.record;
-      const bool has_verdict =
-          record.verdict == Verdict::kReproduced || record.verdict == Verdict::kNotReproduced;
-      if (!has_verdict && result_.inconclusive > 0)
+      const bool has_ended =
+          record.verdict != Verdict::kTimedOut && record.verdict != Verdict::kInfraError;
+      if (!has_ended && result_.inconclusive > 0)
         return without_verdict(record, "the whole config");
       was_loaded |= record.tracer_loaded;
       was_delayed |= record.delayed;

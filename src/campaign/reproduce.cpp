@@ -58,6 +58,7 @@ class Reproducer {
                       options_.target.oracle.describe(), result_.baseline.completed()),
           "if that is not the race, see " + log_name() + " and --failure"};
     }
+    WL_TRY(rule_out_the_tracer());
     WL_TRY(search());
     if (const auto best = best_attempt()) {
       WL_TRY(measure_baseline([] { return true; }));
@@ -107,26 +108,50 @@ class Reproducer {
     });
   }
 
-  /// Learns the kernels' instructions from a run that delays none.
-  Status survey() {
-    const fs::path dump = fs::absolute(options_.work_dir() / "sites.json");
-    ::unlink(dump.c_str());
+  fs::path sites_file() const { return fs::absolute(options_.work_dir() / "sites.json"); }
+
+  /// The kernels run rewritten, with no delay on.
+  Result<TrialRecord> run_undelayed() {
     Target target = options_.target;
     if (target.kernel_filters.empty())
       target.kernel_filters = kernel_filters_for(options_.findings);
-    const Variables settings{{"WARPLENS_DELAY_DUMP_PATH", dump},
+    const Variables settings{{"WARPLENS_DELAY_DUMP_PATH", sites_file()},
                              {"WARPLENS_DELAY_MODE", "fixed"},
                              {"WARPLENS_DELAY_NS", "1"},
                              {"WARPLENS_DELAY_ENABLE_PROB", "0"}};
-    TrialRecord surveyed;
-    WL_TRY(run_trials(
-        1, {},
-        [&](size_t, const fs::path& scratch) { return delayed_trial(target, scratch, settings); },
-        [&](size_t, const TrialRecord& record) {
-          result_.trials.push_back({"survey", std::nullopt, surveyed = record});
-          return true;
-        },
-        false));
+    TrialRecord ran;
+    const auto prepare = [&](size_t, const fs::path& scratch) {
+      return delayed_trial(target, scratch, settings);
+    };
+    const auto take = [&](size_t, const TrialRecord& record) {
+      result_.trials.push_back({"survey", std::nullopt, ran = record});
+      return true;
+    };
+    WL_TRY(run_trials(1, {}, prepare, take, false));
+    return ran;
+  }
+
+  /// A command may fail for the tracer's sake, as when it checks its own time or output.
+  Status rule_out_the_tracer() {
+    constexpr int kFailuresToBeSure = 3;
+    TrialRecord latest = result_.trials.front().record;
+    for (int failures = 1; latest.verdict == Verdict::kReproduced; ++failures) {
+      if (failures == kFailuresToBeSure) {
+        return Error{
+            "the command fails under the tracer even with no delay on, so a failure would prove "
+            "nothing",
+            "see " + log_name()};
+      }
+      WL_ASSIGN(latest, run_undelayed());
+    }
+    return {};
+  }
+
+  /// Learns the kernels' instructions.
+  Status survey() {
+    const fs::path dump = sites_file();
+    ::unlink(dump.c_str());
+    WL_ASSIGN(const TrialRecord surveyed, run_undelayed());
     if (surveyed.result.end != TrialEnd::kExited && (!fs::exists(dump) || left().count() <= 0)) {
       return Error{
           "the first trial did not finish: " + describe_trial(surveyed.verdict, surveyed.result),
@@ -272,15 +297,16 @@ double log_choose(size_t n, size_t k) {
 
 Tally Attempt::measured() const {
   Tally tally = again;
-  if (tally.completed() == 0) tally.add(first);
+  if (tally.completed() + tally.of(Verdict::kTimedOut) + tally.of(Verdict::kNotDelayed) == 0)
+    tally.add(first);
   return tally;
 }
 
-/// Fisher's exact test, one-sided, unless the baseline never failed.
+/// Fisher's exact test, one-sided, unless most trials failed and none of the baseline did.
 bool fails_more_often(const Tally& delayed, const Tally& baseline) {
   constexpr double kSignificance = 0.05;
   if (delayed.reproductions() == 0 || baseline.completed() == 0) return false;
-  if (baseline.reproductions() == 0) return true;
+  if (baseline.reproductions() == 0 && delayed.rate() >= 0.5) return true;
   const size_t failures = delayed.reproductions() + baseline.reproductions();
   const double all = log_choose(delayed.completed() + baseline.completed(), failures);
   double chance = 0;

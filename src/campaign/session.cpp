@@ -180,7 +180,7 @@ Result<bool> Session::run_batch(const Series& series, std::vector<Pending>& batc
 Status Session::record(const Series& series, Pending& pending, const Trial& trial,
                        const TrialResult& result) {
   TrialRecord record{options_.oracle.judge(result), result, tracer_was_loaded(pending.scratch),
-                     delays_were_replayed(pending.scratch)};
+                     read_receipt(pending.scratch).has_delayed};
   if (series.inspect) series.inspect(pending.index, pending.scratch, record);
   pending.record = record;
   // The others' cause may be mended by the time that the campaign is resumed.

@@ -6,6 +6,7 @@
 
 #include "campaign/reports.h"
 #include "campaign/session.h"
+#include "support/demangle.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -49,8 +50,11 @@ class Stress {
         .key = [this](size_t index) { return key(plan(index)); },
         .prepare = [this](size_t index,
                           const fs::path& scratch) { return prepare(index, scratch); },
-        .inspect = [this](size_t index, const fs::path&,
-                          TrialRecord& record) { inspect(plan(index), record); },
+        .inspect =
+            [this](size_t index, const fs::path& scratch, TrialRecord& record) {
+              native_.merge(read_receipt(scratch).native);
+              inspect(plan(index), record);
+            },
         .take = [this](size_t index, const TrialRecord& record) { return take(index, record); },
     });
     std::error_code ignored;
@@ -64,9 +68,9 @@ class Stress {
                                  result_.tally.without_verdict(), result_.trials.size(),
                                  log.native()));
     }
-    if (idle_ > 0) {
-      listener_.warn(fmt::format(
-          "no point was on in {} of the trials; check --enable-prob and --delay-patterns", idle_));
+    for (const std::string& kernel : native_) {
+      listener_.warn(
+          fmt::format("{} ran with no delays; {} says why", demangle(kernel), log.native()));
     }
     is_over_ = ran.ok();
   }
@@ -120,14 +124,13 @@ class Stress {
     const bool was_dumped = fs::exists(dump);
     record.tracer_loaded |= was_dumped;
     if (record.verdict != Verdict::kReproduced && record.verdict != Verdict::kNotReproduced) {
-      record.delayed = was_dumped;
-    } else if (!was_dumped) {
+      record.delayed &= was_dumped;
+    } else if (!was_dumped || !record.delayed) {
       record.verdict = Verdict::kNotDelayed;
+      has_idle_dump_ |= was_dumped;
     } else if (const auto config = trace::read_delay_config(dump); !config.ok()) {
       record.verdict = Verdict::kInfraError;
       record.result.problem = config.error().what;
-    } else {
-      record.delayed = !enabled_points(*config).empty();
     }
     if (record.verdict != Verdict::kReproduced) ::unlink(dump.c_str());
   }
@@ -139,7 +142,6 @@ class Stress {
     result_.trials.push_back(trial);
     result_.tally.add(record.verdict);
     const bool reproduced = record.verdict == Verdict::kReproduced;
-    if (!record.delayed && (reproduced || record.verdict == Verdict::kNotReproduced)) ++idle_;
     listener_.progress(
         fmt::format("[{}/{}] {} ns{}, attempt {}: {}", index + 1, result_.planned, trial.delay_ns,
                     trial.warpgroup ? fmt::format(", warpgroup {}", *trial.warpgroup) : "",
@@ -164,6 +166,11 @@ class Stress {
         return {"no trial loaded the tracer, so nothing was tested",
                 "check that the command uses CUDA and keeps its environment; " + see_log};
       }
+      if (has_idle_dump_) {
+        return {
+            "no warp had a delay, so nothing was tested",
+            "check --enable-prob, --delay-patterns, --delay-mode and --warpgroup-ids; " + see_log};
+      }
       const std::string& filters = options_.target.kernel_filters;
       return {"the tracer was loaded but delayed no kernel, so nothing was tested",
               filters.empty()
@@ -183,7 +190,8 @@ class Stress {
   const Listener& listener_;
   StressResult& result_;
   std::set<size_t> untaken_;  ///< Started, so they may have left a dump that no report names.
-  size_t idle_ = 0;
+  std::set<std::string> native_;
+  bool has_idle_dump_ = false;
   bool is_over_ = false;
 };
 

@@ -6,7 +6,10 @@
 #include <algorithm>
 
 #include "campaign/library.h"
+#include "support/files.h"
 #include "support/shell_words.h"
+#include "support/text.h"
+#include "trace/delay_receipt.h"
 #include "trace/settings.h"
 
 namespace warplens::campaign {
@@ -73,6 +76,7 @@ Trial delayed_trial(const Target& target, const fs::path& scratch, const Variabl
                             {kCampaignLibraryVariable, target.library},
                             {"WARPLENS_INSTRUMENT", "random_delay"},
                             {"WARPLENS_OUTPUT_DIR", scratch / kTracerFolder},
+                            {"WARPLENS_DELAY_RECEIPT", scratch / kReceiptFile},
                             {"WARPLENS_DUMP_CUBIN", "0"}});
   if (!target.kernel_filters.empty()) {
     set_variable(trial, "WARPLENS_KERNEL_FILTERS", target.kernel_filters);
@@ -82,9 +86,7 @@ Trial delayed_trial(const Target& target, const fs::path& scratch, const Variabl
 }
 
 Trial replay_trial(const Target& target, const fs::path& scratch, const fs::path& config) {
-  return delayed_trial(
-      target, scratch,
-      {{"WARPLENS_DELAY_LOAD_PATH", config}, {"WARPLENS_DELAY_RECEIPT", scratch / kReceiptFile}});
+  return delayed_trial(target, scratch, {{"WARPLENS_DELAY_LOAD_PATH", config}});
 }
 
 Trial native_trial(const Target& target, const fs::path& scratch) {
@@ -96,9 +98,18 @@ bool tracer_was_loaded(const fs::path& scratch) {
   return fs::directory_iterator(scratch / kTracerFolder, absent) != fs::directory_iterator();
 }
 
-bool delays_were_replayed(const fs::path& scratch) {
-  std::error_code absent;
-  return fs::file_size(scratch / kReceiptFile, absent) > 0 && !absent;
+Receipt read_receipt(const fs::path& scratch) {
+  constexpr uint64_t kMaxBytes = 64 << 20;
+  Receipt receipt;
+  const auto bytes = read_file(scratch / kReceiptFile, kMaxBytes);
+  if (!bytes.ok()) return receipt;
+  std::set<std::string> delayed;
+  for (const std::string_view line : split_list(text_of(*bytes), '\n')) {
+    const std::string_view name = line.substr(line.find(' ') + 1);
+    (line.starts_with(trace::kNativeReceipt) ? receipt.native : delayed).emplace(name);
+  }
+  receipt.has_delayed = !std::ranges::includes(receipt.native, delayed);
+  return receipt;
 }
 
 std::string replay_line(const Target& target, const fs::path& config) {

@@ -35,8 +35,12 @@ Trial native_trial(const Target& target, const std::filesystem::path& scratch);
 /// Whether the tracer was loaded in the trial that had this folder.
 bool tracer_was_loaded(const std::filesystem::path& scratch);
 
-/// Whether a kernel ran with the config's delays in the replay that had this folder.
-bool delays_were_replayed(const std::filesystem::path& scratch);
+/// What the tracer said in the trial that had this folder.
+struct Receipt {
+  bool has_delayed = false;      ///< A kernel ran with delays, and never without.
+  std::set<std::string> native;  ///< Mangled.
+};
+Receipt read_receipt(const std::filesystem::path& scratch);
 
 /// A shell line that runs the target with the delays of `config`.
 std::string replay_line(const Target& target, const std::filesystem::path& config);

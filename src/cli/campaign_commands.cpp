@@ -3,7 +3,7 @@
 namespace warplens::cli {
 
 std::vector<Command> campaign_commands() {
-  return {stress_command(), reduce_command(), reproduce_command()};
+  return {diagnose_command(), stress_command(), reduce_command(), reproduce_command()};
 }
 
 }  // namespace warplens::cli

@@ -40,6 +40,7 @@ int fail_campaign(const Error& problem);
 inline constexpr const char* kResumeHelp =
     "Go on with an unfinished campaign that had the same inputs\nDefault: on";
 
+Command diagnose_command();
 Command stress_command();
 Command reduce_command();
 Command reproduce_command();

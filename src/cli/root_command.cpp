@@ -18,10 +18,10 @@ Command root_command() {
            {check_command(), hang_command(), trace_command(), results_command()},
            campaign_commands(),
            {analyze_command(), report_command(), info_command(), query_command(),
-            validate_command(), compare_command(), convert_command(), sass_command(),
-            instrument_command()},
+            validate_command(), compare_command(), convert_command(), export_command(),
+            sass_command(), instrument_command()},
            host_commands(),
-           {completion_command()},
+           {sanitizer_command(), completion_command()},
        }) {
     root.subcommands.insert(root.subcommands.end(), group.begin(), group.end());
   }

@@ -225,6 +225,11 @@ Result<fs::path> find_cuda_gdb() {
   return find_tool("cuda-gdb", "WARPLENS_CUDA_GDB", "install the CUDA toolkit's cuda-gdb");
 }
 
+Result<fs::path> find_compute_sanitizer() {
+  return find_tool("compute-sanitizer", "WARPLENS_COMPUTE_SANITIZER",
+                   "install the CUDA toolkit's compute-sanitizer");
+}
+
 Paths cupti_candidates(const fs::path& driver) {
   if (const fs::path chosen = environment_value("WARPLENS_CUPTI"); !chosen.empty()) return {chosen};
   Paths candidates;

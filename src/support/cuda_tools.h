@@ -14,6 +14,9 @@ Result<std::filesystem::path> find_nvdisasm();
 /// The same, with WARPLENS_CUDA_GDB.
 Result<std::filesystem::path> find_cuda_gdb();
 
+/// The same, with WARPLENS_COMPUTE_SANITIZER.
+Result<std::filesystem::path> find_compute_sanitizer();
+
 /// The CUPTI libraries on this machine, best first; only WARPLENS_CUPTI if that is set. Copies that
 /// the process has loaded come first, and a bare soname stands for the loader's own choice. A major
 /// that is too new for `driver`, by default the loaded libcuda, comes last.

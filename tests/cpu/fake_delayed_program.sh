@@ -12,7 +12,7 @@ if [ -n "$WARPLENS_DELAY_DUMP_PATH" ]; then
   "32": {"sass": "LDS ;", "on": false, "delay": $WARPLENS_DELAY_NS}}}}}
 END
 fi
-if [ -n "$WARPLENS_DELAY_RECEIPT" ]; then echo k_1 >>"$WARPLENS_DELAY_RECEIPT"; fi
+if [ -n "$WARPLENS_DELAY_RECEIPT" ]; then echo delayed k >>"$WARPLENS_DELAY_RECEIPT"; fi
 
 on() {
   for pc; do

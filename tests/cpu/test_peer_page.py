@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from bench.product import ROOT
 from tests.cpu.test_peer import warplens
 
@@ -24,7 +22,7 @@ def test_every_row_has_a_status_a_reason_and_tests_that_exist():
         tests.update(re.findall(r"^def (test_\w+)", path.read_text(), re.MULTILINE))
     assert ROWS
     for what, status, reason, cited in ROWS:
-        assert status in {"same", "better", "different", "not built yet"}, what
+        assert status in {"same", "better", "different"}, what
         assert reason or status == "same", what
         named = set(re.findall(r"`([^`]+)`", cited))
         assert named, what
@@ -37,11 +35,6 @@ def test_every_variable_of_the_peer_has_a_row():
     listed = set(re.findall(r"`([A-Z_]+)[`=]", " ".join(row[0] for row in ROWS)))
     assert variables
     assert set(variables) - listed == set()
-
-
-@pytest.mark.parametrize("command", ["diagnose", "compute-sanitizer"])
-def test_commands_that_are_not_built_are_bad_usage(command):
-    assert warplens(*command.split()).returncode == 2
 
 
 def test_the_removed_variable_is_ignored(tmp_path):

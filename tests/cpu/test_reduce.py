@@ -199,6 +199,7 @@ def test_lasting_errors_stop_the_campaign_until_they_are_mended(reduce):
     ("command", "message"),
     [
         (["false"], "the tracer was not loaded"),
+        (["true"], "the tracer was not loaded"),
         ([PROGRAM, 'rm "$WARPLENS_DELAY_RECEIPT"; false'], "none of its kernels ran"),
         ([PROGRAM, "exit 7"], "had no verdict: infrastructure error (exit status 7"),
         (["sh", "-c", "no-such-program"], "exit status 127"),

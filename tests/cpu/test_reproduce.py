@@ -147,6 +147,13 @@ def test_failures_that_need_no_delay_are_no_reproduction(reproduce):
     assert reproduce.report()["without_delay"]["failures"] > 0
 
 
+def test_neither_the_tracer_nor_one_chance_failure_passes_for_the_race(reproduce):
+    assert "even with no delay on" in reproduce.attempt("traced", status=1)
+    (reproduce.folder / "trials").unlink()
+    reproduce.attempt("count in (3, 4)", status=1)
+    assert reproduce.report()["attempts"][0]["with_delay"] == {"failures": 1, "trials": 10}
+
+
 def test_the_budget_ends_a_trial_without_making_it_a_failure(reproduce):
     reproduce.attempt("on and sleep(600)", "--budget", "5", "--timeout-reproduces", status=1)
     assert reproduce.report()["trials"][-1]["problem"] == "the time budget ran out"

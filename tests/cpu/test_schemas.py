@@ -30,6 +30,7 @@ CAMPAIGNS = {  # The tests of stress, reduce and reproduce guard them.
         "reduce_report",
         "reproduce_report",
         "delay_config",
+        "diagnose_session",
     )
 }
 

@@ -134,8 +134,10 @@ def test_it_says_why_nothing_was_delayed(stress):
     script = 'rm "$WARPLENS_DELAY_DUMP_PATH"'
     output = stress.run(*ONE_TRIAL, "-k", "gemm", "--", PROGRAM, script, status=1)
     assert "check that -k 'gemm' matches" in output
-    script = """echo '{"kernels": {}}' >"$WARPLENS_DELAY_DUMP_PATH"; false"""
-    assert "no point was on in 1 of" in stress.run(*ONE_TRIAL, "--", PROGRAM, script)
+    for script in (': >"$WARPLENS_DELAY_RECEIPT"', 'echo native k >>"$WARPLENS_DELAY_RECEIPT"'):
+        assert "no warp had a delay" in stress.run(*ONE_TRIAL, "--", PROGRAM, script, status=1)
+    script = 'echo native other >>"$WARPLENS_DELAY_RECEIPT"'
+    assert "other ran with no delays" in stress.run(*ONE_TRIAL, "--", PROGRAM, script)
 
 
 def test_a_command_that_cannot_start_is_an_error(stress):

@@ -1,0 +1,63 @@
+#include "cli/analyze.h"
+#include "cli/commands.h"
+#include "cli/output_file.h"
+#include "cli/root_command.h"
+#include "cli/setters.h"
+#include "exports/perfetto.h"
+
+namespace warplens::cli {
+namespace {
+
+struct ExportOptions {
+  std::vector<std::string> paths;
+  std::string format;
+  std::string output;
+};
+
+Result<int> run_export(const ExportOptions& options) {
+  WL_ASSIGN(const auto traces, distinct_traces(options.paths));
+  for (const std::filesystem::path& trace : traces) {
+    if (trace != trace::kStandardInput) WL_TRY(exports::check_has_gpu_times(trace));
+  }
+  const std::string file = options.output == "-" ? "" : options.output;
+  if (!file.empty()) WL_TRY(check_not_an_input(file, options.paths));
+  WL_ASSIGN(query::Output output, query::Output::open(file, false));
+  exports::PerfettoWriter writer(output);
+  const int status = for_each_trace({traces.begin(), traces.end()},
+                                    [&](trace::TraceReader& reader) { return writer.add(reader); });
+  WL_TRY(writer.finish());
+  if (!file.empty())
+    std::fprintf(stderr, "Output written to %s; open it in Perfetto\n", printable(file).c_str());
+  return status;
+}
+
+}  // namespace
+
+Command export_command() {
+  const auto options = std::make_shared<ExportOptions>();
+  return {
+      .name = "export",
+      .help = "Turn the traces of `trace -a timeline` into a timeline for Perfetto",
+      .examples = {"warplens export --format perfetto -o timeline.json ."},
+      .options = {{.flags = "TRACE",
+                   .value_name = "PATH",
+                   .help = "Traces, folders of traces, or -",
+                   .set = if_trace_or_folder(list_appender(options->paths)),
+                   .is_required = true,
+                   .is_repeatable = true},
+                  {.flags = "-f,--format",
+                   .value_name = "FORMAT",
+                   .help = "Default: perfetto",
+                   .set = text_setter(options->format),
+                   .choices = {"perfetto"}},
+                  {"-o,--output", "FILE", "Default: standard output",
+                   file_name_setter(options->output)}},
+      .run =
+          [=](const auto&) {
+            const Result<int> status = run_export(*options);
+            return status.ok() ? *status : fail(status.error());
+          },
+  };
+}
+
+}  // namespace warplens::cli
