@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "analysis/evidence.h"
 #include "report/read/reader.h"
 #include "report/testing.h"
 #include "support/testing.h"
@@ -76,7 +77,25 @@ class RandomReports {
         maybe(analysis::TensorMemoryLifetime{word(), maybe(word()), list([&] { return word(); })}),
         maybe(analysis::HangCause{text(), list([&] { return word(); })}),
         wide(),
-        wide()};
+        wide(),
+        bits_() % 2 == 0 ? analysis::SharedEvidence(evidence()) : analysis::SharedEvidence()};
+  }
+
+  analysis::CtaIndex cta() { return {word(), word(), word()}; }
+
+  analysis::Evidence evidence() {
+    const analysis::Listing listing{{word(), text()}, {word(), text()}};
+    const analysis::Timeline timeline{{{cta(), word(), text()}, {cta(), word(), text()}},
+                                      {{1, text(), text(), {}, word(), maybe(place())}, {}},
+                                      {{1, 0, text(), text()}}};
+    const analysis::WaitGraph graph{{{text(), text(), list([&] { return text(); }), {1}, {0}}},
+                                    {{0, cta(), {3, 4}, place()}, {}},
+                                    wide()};
+    const analysis::WarpMap map{
+        32,        wide(),
+        wide(),    maybe(wide()),
+        {place()}, {{wide(), {cta()}, {{word(), word(), text(), maybe(0U)}}}}};
+    return {{listing, {}}, maybe(timeline), maybe(graph), maybe(map)};
   }
 
   std::mt19937_64 bits_;
@@ -87,6 +106,13 @@ TEST(ReportJson, AnyReportSurvivesARoundTrip) {
     const Report report = RandomReports(seed).report();
     ASSERT_TRUE(must(parse_report(report_json(report))) == report) << "seed " << seed;
   }
+}
+
+TEST(ReportJson, RefusesEvidenceWhoseIndexLeadsNowhere) {
+  Finding finding = sample_race();
+  finding.evidence = analysis::SharedEvidence({.timeline = {{{{}}, {{.side = 2}}}}});
+  EXPECT_THAT(parse_report(report_json({{finding}})).error().message(),
+              HasSubstr("evidence.timeline.events[0].side is not below 2"));
 }
 
 TEST(ReportJson, Version1StaysReadable) {

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include "analysis/evidence.h"
+
 namespace warplens::analysis::hang {
 namespace {
 
@@ -58,6 +60,45 @@ class Stuck : public ::testing::Test {
 
   Snapshot snapshot_;
 };
+
+TEST_F(Stuck, TheGraphOfACircleLeadsFromEachWaitToTheOthersWarp) {
+  pipeline();
+  for (const Finding& finding : diagnose(snapshot_).findings) {
+    const WaitGraph graph = finding.evidence.get()->wait_graph.value();
+    ASSERT_EQ(graph.waiters.size(), 2);
+    EXPECT_EQ(graph.waiters[0].place.pc, finding.sides[0].place.pc);
+    EXPECT_THAT(graph.waits.at(0).awaited, ElementsAre(1));
+    EXPECT_THAT(graph.waits.at(1).awaited, ElementsAre(0));
+  }
+  EXPECT_EQ(causes().size(), 2);
+}
+
+TEST_F(Stuck, TheMapOfAHugeGridIsBoundedAndStartsWithTheFindingsCta) {
+  code({"BAR.SYNC.DEFER_BLOCKING 0x1, 0x80 ;", "EXIT ;"});
+  snapshot_.launch.grid = {1'000'000, 1, 1};
+  blocked(0, 0, {Kind::kBarrier, 1, 128});
+  // A thousand that are equal, and a hundred that all differ.
+  for (uint32_t x = 1; x <= 1100; ++x) {
+    snapshot_.ctas.push_back(
+        {{x, 0, 0}, {{2, x <= 1000 ? kAll : x, WarpState::Status::kProgressing, x % 2}}});
+  }
+  const WarpMap map = diagnose(snapshot_).findings.at(0).evidence.get()->warp_map.value();
+  EXPECT_EQ(map.grid_ctas, 1'000'000);
+  EXPECT_EQ(map.running_ctas, 1101);
+  ASSERT_EQ(map.groups.size(), 16);
+  EXPECT_EQ(map.groups[0], (WarpMap::Group{1, {{0, 0, 0}}, {{0, kAll, "blocked", 0}}}));
+  EXPECT_EQ(map.groups[1].count, 1000);
+  EXPECT_EQ(map.groups[1].ctas.size(), 4);
+}
+
+TEST_F(Stuck, TheGraphOfManyWaitsIsBoundedAndCountsTheRest) {
+  code({"BAR.SYNC.DEFER_BLOCKING R0, 0x80 ;", "EXIT ;"});
+  snapshot_.launch.block = {512, 1, 1};
+  for (uint32_t warp = 0; warp < 16; ++warp) blocked(warp, 0, {Kind::kBarrier, warp, 1024});
+  const WaitGraph graph = diagnose(snapshot_).findings.at(0).evidence.get()->wait_graph.value();
+  EXPECT_EQ(graph.waits.size(), 12);
+  EXPECT_EQ(graph.omitted_waiters, 4);
+}
 
 TEST_F(Stuck, ABarrierThatCountsAWarpWithNoWayToItIsTheRoot) {
   code({"BAR.SYNC.DEFER_BLOCKING 0x1, 0x80 ;", "BAR.SYNC.DEFER_BLOCKING 0x0 ;", "EXIT ;"});

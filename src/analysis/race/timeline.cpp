@@ -30,7 +30,8 @@ std::string label_of(const Mark& mark, const sass::Ordering& ordering) {
     case Kind::kMbarrierCopy: return on_mbarrier("start copy on");
     case Kind::kMbarrierWait:
       if (mark.round.time != 0) return on_mbarrier("wait on");
-      return fmt::format("wait on mbarrier {:#x}, for no phase", mark.object);
+      return fmt::format("wait on mbarrier {:#x} falls through: no phase is complete yet",
+                         mark.object);
     case Kind::kCommit: return "commit group";
     case Kind::kGroupWait: return fmt::format("wait for groups, leaving {}", mark.object);
     case Kind::kFence: return ordering.scope == sass::Scope::kGpu ? "GPU fence" : "CTA fence";
@@ -104,7 +105,8 @@ class Builder {
     warp.marks = warp.trail->in_any_order();
     const bool concerns_lanes = violation_.signalled_by_other_lane ||
                                 is_same_warp(sides_.front().who.actor, sides_.back().who.actor);
-    if (const auto& sync = warp.trail->latest_warp_sync(); sync && concerns_lanes)
+    const std::optional<Mark>& sync = warp.trail->latest_warp_sync();
+    if (sync && concerns_lanes && sync->moment >= warp.trail->last_forgotten().value_or(0))
       warp.marks.push_back(*sync);
     std::ranges::sort(warp.marks, {}, &Mark::moment);
   }
@@ -120,13 +122,15 @@ class Builder {
     warp.start = before - std::min(before, kLeadIn);
   }
 
-  /// So that no edge is cut off at the left margin, as far as one step back can help it.
+  /// So that no edge is cut off at the start, as far as one step back can help it.
   void include_partners(Strand& warp) const {
     for (const Strand& other : warps_) {
       if (&other == &warp) continue;
       for (size_t shown = other.start; shown < other.marks.size(); ++shown) {
-        for (size_t i = 0; i < warp.start; ++i) {
-          if (signals(warp.marks[i], other.marks[shown])) warp.start = i;
+        for (size_t i = warp.marks.size(); i-- > 0;) {
+          if (!signals(warp.marks[i], other.marks[shown])) continue;
+          warp.start = std::min(warp.start, i);
+          break;
         }
       }
     }
@@ -147,6 +151,19 @@ class Builder {
     return brief_place_of(cluster_.grid.kernel, opcode_id);
   }
 
+  /// Names the mbarrier that an operation completes on, if it has one.
+  std::string ending_of(const Actor& actor) const {
+    if (actor.cluster != cluster_.id) return {};
+    for (const Cta& cta : cluster_.ctas) {
+      for (const auto& [offset, barrier] : cta.mbarriers) {
+        if (barrier.agent == actor.agent && actor.time >= barrier.first_phase)
+          return fmt::format(" on mbarrier {:#x}, phase {}", offset,
+                             actor.time - barrier.first_phase);
+      }
+    }
+    return {};
+  }
+
   /// Returns the event in the warp's own lane.
   uint32_t draw_side(uint32_t lane, uint32_t index) {
     Party& side = sides_[index];
@@ -154,8 +171,8 @@ class Builder {
     const std::string& action = finding_.sides[index].action;
     Timeline::Event access{lane, "access", action, index, side.who.lanes, place(actor.opcode_id)};
     if (actor.via == Via::kLanes) return side.event = add_event(std::move(access));
-    const uint32_t issue =
-        add_event({lane, "issue", "start " + action, {}, side.who.lanes, access.place});
+    const uint32_t issue = add_event(
+        {lane, "issue", "start " + action + ending_of(actor), {}, side.who.lanes, access.place});
     access.lane = add_lane(actor, action);
     side.event = add_event(std::move(access));
     timeline_.edges.push_back({issue, side.event, "issue"});
@@ -210,11 +227,21 @@ class Builder {
     return cta->barriers.at(mark.object).round > mark.round.time;
   }
 
+  /// A later signal of the same threads to the same wait says all that this one does.
+  bool is_superseded(const Drawn& from, const Mark& to) const {
+    return std::ranges::any_of(drawn_, [&](const Drawn& later) {
+      return timeline_.events[later.event].lane == timeline_.events[from.event].lane &&
+             later.event > from.event && (from.mark->lanes & ~later.mark->lanes) == 0 &&
+             signals(*later.mark, to);
+    });
+  }
+
   void connect_marks() {
     for (const Drawn& from : drawn_) {
       for (const Drawn& to : drawn_) {
         if (timeline_.events[from.event].lane == timeline_.events[to.event].lane ||
-            !signals(*from.mark, *to.mark) || !has_opened(*to.mark))
+            !signals(*from.mark, *to.mark) || !has_opened(*to.mark) ||
+            is_superseded(from, *to.mark))
           continue;
         const bool is_mutual = from.mark->kind == Kind::kBarrier;
         if (!is_mutual || from.event < to.event)

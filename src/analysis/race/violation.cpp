@@ -167,7 +167,12 @@ class Wording {
       case Cause::kUnordered:
       case Cause::kSameValue:
         if (violation_.signalled_by_other_lane) return "a __syncwarp() before the signal";
-        if (first_.via == Via::kLanes) return barrier();
+        if (first_.via == Via::kLanes && second_.via == Via::kLanes) return barrier();
+        if (first_.via == Via::kLanes) {
+          return fmt::format("{}. If the {} should come first instead: {}, before the {}",
+                             barrier(), other_,
+                             completion_of(second_, second_role_, violation_.place.memory), one_);
+        }
         return fmt::format("{}, before the {}",
                            completion_of(first_, first_role_, violation_.place.memory), other_);
       case Cause::kUnorderedInit:
@@ -177,7 +182,7 @@ class Wording {
       case Cause::kNarrowFence: return "a wider release before the signal that leads here";
       case Cause::kNoRelease: return "a release before the signal that leads here";
       case Cause::kNoAcquire: return "an acquire after the signal that leads here";
-      case Cause::kNoProxyFence: return fmt::format("a fence.proxy.async after the {}", one_);
+      case Cause::kNoProxyFence: return fmt::format("a fence.proxy.async right after the {}", one_);
       case Cause::kAfterExit: return "a cluster barrier before the exit";
       case Cause::kInFlightAtExit:
         return std::string(completion_of(first_, first_role_, Memory::kShared));

@@ -1,7 +1,9 @@
 // Boxes that the browser lays out on a grid, and arrows that follow them.
 
 function boundsOf(box) {
-  const { offsetLeft: left, offsetTop: top, offsetWidth: width, offsetHeight: height } = box;
+  const { x, y, width, height } = box.getBoundingClientRect();
+  const grid = box.parentElement.getBoundingClientRect();
+  const [left, top] = [x - grid.x, y - grid.y];
   return { left, top, right: left + width, bottom: top + height, x: left + width / 2, y: top + height / 2 };
 }
 

@@ -8,8 +8,8 @@ const titleOf = (finding) => (finding.hang ? `hang (${finding.hang.cause})` : fi
 
 function factsSection({ overlap, last_ordered_by: ordered, tensor_memory: lifetime, count, launch_id: launch, kind }) {
   const facts = [
-    overlap && `At ${overlap.address} in ${overlap.space} memory: ` +
-      counted(overlap.bytes, overlap.space === "tensor" ? "column" : "byte"),
+    overlap && `Overlap: ${counted(overlap.bytes, overlap.space === "tensor" ? "column" : "byte")} ` +
+      `of ${overlap.space} memory at ${overlap.address}`,
     ordered && ["Last ordered by ", placeLine(ordered)],
     lifetime && `Freed at pc ${lifetime.dealloc_pc}; read at pc ${lifetime.ldtm_pcs.join(", ")}`,
     lifetime?.guard_barrier_offset && `Guarded by the mbarrier at offset ${lifetime.guard_barrier_offset}`,
@@ -23,7 +23,7 @@ function detailOf(finding) {
   return [
     make("div.stack",
       make("h2", severityBadge(finding), " ", titleOf(finding)),
-      make("p#kernel.mono", finding.kernel),
+      make("p.kernel", make("span.faint", "Kernel "), make("code#kernel", finding.kernel)),
       make("p#message", capitalised(finding.message)),
       finding.advice && make("p#advice", make("b", "Advice: "), finding.advice)),
     timeline && timelineSection(finding),

@@ -4,14 +4,16 @@ const kBehindAnother = "behind-another-wait";
 const kCauses = new Map([
   ["missing-arrivals", "Too few arrive"],
   ["missing-bytes", "The expected bytes never come"],
-  ["wrong-phase", "It waits for the wrong phase"],
-  ["barrier-count", "Too few threads join it"],
-  ["skipped-cluster-barrier", "Some warps skip it"],
-  ["flag-never-set", "Nobody changes it"],
+  ["wrong-phase", "The wait is for the wrong phase"],
+  ["barrier-count", "Too few threads join the barrier"],
+  ["skipped-cluster-barrier", "Some warps skip the barrier"],
+  ["flag-never-set", "Nobody sets the flag"],
   ["circular-wait", "Part of a circle of waits"],
   ["missing-lanes", "Some lanes never come"],
   ["unknown", "The cause is not known"],
 ]);
+
+const kShortOfWarps = new Set(["missing-arrivals", "missing-bytes", "barrier-count"]);
 
 function waitGraphSection({ waits, waiters, omitted_waiters: omitted }) {
   const showsCta = new Set(waiters.map(({ cta }) => ctaText(cta))).size > 1;
@@ -26,7 +28,7 @@ function waitGraphSection({ waits, waiters, omitted_waiters: omitted }) {
       ...wait.notes,
       wait.awaited.length > 0 && `could be ended by ${names(wait.awaited)}, blocked too`,
       wait.unable.length > 0 && `needs ${names(wait.unable)}, which will not come`,
-      isRoot && wait.awaited.length === 0 && "no warp that is left can end it",
+      kShortOfWarps.has(wait.cause) && wait.awaited.length + omitted === 0 && "no warp that is left can end it",
     ];
     const box = make(isRoot ? "div.box.wait.root" : "div.box.wait",
       make("b", isRoot ? `Cause: ${kCauses.get(wait.cause) ?? wait.cause}` : "Stuck behind another wait"),
@@ -37,18 +39,18 @@ function waitGraphSection({ waits, waiters, omitted_waiters: omitted }) {
   });
 
   function drawArrows() {
-    const kApart = 9;
-    const ends = (wait, group, shift) => {
-      const [left, right] = [boundsOf(waiterBoxes[group]), boundsOf(waitBoxes[wait])];
-      return [[left.right, left.y + shift], [right.left, right.y + shift]];
+    const [lefts, rights] = [waiterBoxes.map(boundsOf), waitBoxes.map(boundsOf)];
+    // Apart from the arrows that lead the other way.
+    const back = (style, from) => (group) => {
+      const to = lefts[group];
+      const shift = to.y > from.y ? 14 : -14;
+      return arrow(style, [[from.left, from.y + shift], [to.right, to.y - shift]]);
     };
-    const back = (style, wait) => (group) =>
-      arrow(style, ends(wait, group, waiters[group].wait > wait ? -1.6 * kApart : 1.6 * kApart)
-        .map(([x, y], end) => [x, end === 0 ? y : y - Math.sign(y - boundsOf(waitBoxes[wait]).y) * 3.2 * kApart])
-        .reverse());
     return [
-      waiters.map((group, index) => arrow("plain", ends(group.wait, index, 0))),
-      ...waits.map((wait, index) => [...wait.awaited.map(back("lacks", index)), ...wait.unable.map(back("never", index))]),
+      waiters.map(({ wait }, index) =>
+        arrow("plain", [[lefts[index].right, lefts[index].y], [rights[wait].left, rights[wait].y]])),
+      waits.flatMap((wait, index) => wait.awaited.map(back("lacks", rights[index]))),
+      waits.flatMap((wait, index) => wait.unable.map(back("never", rights[index]))),
     ];
   }
 
@@ -58,7 +60,7 @@ function waitGraphSection({ waits, waiters, omitted_waiters: omitted }) {
     make("div.scroll", diagram(".wait-graph", [headings, waiterBoxes, waitBoxes], drawArrows)),
     legend(
       ["plain", "waits on"],
-      waits.some((wait) => wait.awaited.length > 0) && ["lacks", "needs a signal from"],
+      waits.some((wait) => wait.awaited.length > 0) && ["lacks", "could be ended by"],
       waits.some((wait) => wait.unable.length > 0) && ["never", "needs a warp that will not come"]),
     omitted > 0 && make("p.faint", `Not drawn: ${counted(omitted, "more group")} of blocked warps.`));
 }

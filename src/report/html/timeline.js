@@ -44,10 +44,10 @@ function eventBox({ kind, label, side, threads, place }) {
   if (!place) return make("div.box.gap", `\u22ee ${label}`);
   const where = listed(placeText(place), threads !== "0xffffffff" && lanesText(threads));
   const title = { title: placeTooltip(place) };
-  if (side === null) return make("div.box", title, label, " ", make("span.faint", where));
+  if (side === null) return make("div.box", title, label, " ", make("span.where.faint", where));
   const code = sourceLine(ownFrame(place))?.trim() || place.sass;
   return make(kind === "access" ? "div.box.access" : "div.box", title,
-    sideNumber(side), make("b", label), " ", make("span.faint", where), make("div.mono", code));
+    sideNumber(side), make("b", label), " ", make("span.where.faint", where), make("div.mono", code));
 }
 
 /** From the side of one box to the side of another, or round the right if they share a column. */
@@ -64,11 +64,8 @@ function pointsBetween(from, to) {
 
 /** Through the box that says what is missing. It leaves `above` sideways if a box is in the way. */
 function missingArrows(above, gap, below, isDirect, isDownwards) {
-  const leavesRight = above.right < gap.right - 1;
-  const edge = leavesRight ? above.right : above.left;
-  const gutter = edge + (leavesRight ? 8 : -8);
-  const end = leavesRight || gutter > gap.left ? [[gutter, gap.top]] : [[gutter, gap.y], [gap.left, gap.y]];
-  const upper = isDirect ? [[above.x, above.bottom], [above.x, gap.top]] : [[edge, above.y], [gutter, above.y], ...end];
+  const [edge, gutter] = above.x <= gap.x ? [gap.left, gap.left - 10] : [gap.right, gap.right + 10];
+  const upper = isDirect ? [[above.x, above.bottom], [above.x, gap.top]] : [[edge, above.y], [gutter, above.y], [gutter, gap.y], [edge, gap.y]];
   const lower = [[below.x, gap.bottom], [below.x, below.top]];
   return isDownwards ? [arrow("lacks", upper, 0), arrow("lacks", lower)]
                      : [arrow("lacks", upper.reverse()), arrow("lacks", lower, 0)];
@@ -115,9 +112,9 @@ function timelineSection(finding) {
   }
 
   const grid = diagram(".timeline", [headings, boxes, gapBox], drawArrows);
-  grid.style.gridTemplateColumns = `repeat(${lanes.length}, minmax(130px, 420px))`;
+  grid.style.gridTemplateColumns = `repeat(${lanes.length}, minmax(90px, 420px))`;
   const has = (...kinds) => edges.some((edge) => kinds.includes(edge.kind));
-  return section("#timeline", "Timeline", "Each column runs down. Between columns, only arrows mean order.",
+  return section("#timeline", "Timeline", "Read down, to where the race was found. Between columns, only arrows mean order.",
     make("div.scroll", grid),
     legend(
       has("barrier", "signal", "completion") && ["orders", "order that exists"],
