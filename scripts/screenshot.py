@@ -1,4 +1,3 @@
-#!/usr/bin/env python3
 """Remakes docs/report.png from a recorded race. Needs a build and `scripts/setup.sh browser`."""
 
 import argparse
@@ -25,11 +24,11 @@ def main() -> None:
             [warplens, "analyze", "data-race", "-o", report, TRACE], cwd=ROOT, check=False
         )
         browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": 960, "height": 600})
+        page = browser.new_page(viewport={"width": 1060, "height": 600})
         page.goto(report.as_uri())
         page.wait_for_selector(".timeline g.lacks", state="attached")
         bottom = page.evaluate("document.querySelector('#timeline').getBoundingClientRect().bottom")
-        page.set_viewport_size({"width": 960, "height": round(bottom) + 12})
+        page.set_viewport_size({"width": 1060, "height": round(bottom) + 12})
         page.screenshot(path=ROOT / "docs/report.png")
 
 

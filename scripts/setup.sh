@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing on Debian or Ubuntu: system packages through apt, the rest into .deps.
-# usage: setup.sh [build] [test] [lint] [wheel] [slurm]
+# usage: setup.sh [build] [test] [lint] [wheel] [slurm] [browser]
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,6 +15,7 @@ readonly build_packages=(
 readonly python_packages=(python3 python3-venv ca-certificates)
 readonly lint_packages=(git clang-format clang-tidy shellcheck)
 readonly slurm_packages=(slurm-wlm munge)
+readonly browser_packages=(chromium fonts-dejavu-core)
 
 readonly test_pins=(
   pytest==9.2.0 pytest-xdist==3.9.0 jsonschema==4.26.0 cutracer==0.4.0 nvidia-nvml-dev==13.5.79
@@ -22,6 +23,7 @@ readonly test_pins=(
 )
 readonly lint_pins=(ruff==0.17.8 mypy==2.5.0)
 readonly wheel_pins=(scikit-build-core==1.2.1 wheel==0.48.0)
+readonly browser_pins=(playwright==1.66.1)
 readonly header_pins=(
   nvidia-cuda-cupti==13.0.85 nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88
 )
@@ -122,6 +124,10 @@ for purpose in "${@:-build}"; do
       ;;
     wheel) python_install "${wheel_pins[@]}" ;;
     slurm) apt_install python3 "${slurm_packages[@]}" ;;
-    *) fail "unknown purpose '$purpose'; choose from build, test, lint, wheel and slurm" ;;
+    browser)
+      apt_install "${browser_packages[@]}"
+      python_install "${browser_pins[@]}"
+      ;;
+    *) fail "unknown purpose '$purpose'; choose from build, test, lint, wheel, slurm and browser" ;;
   esac
 done

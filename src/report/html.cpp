@@ -1,8 +1,8 @@
 // The page itself is in html/. This gives it its data.
 #include "report/html.h"
 
-#include "report/evidence_json.h"
-#include "report/json.h"
+#include "analysis/evidence.h"
+#include "report/document_json.h"
 #include "report/json_parts.h"
 #include "report/source_files.h"
 #include "report/text.h"
@@ -65,11 +65,10 @@ class Quotations {
   std::map<std::string, std::set<uint32_t>> wanted_;
 };
 
-/// Only a run that checked something, left nothing out and gave no warning looks clean.
+/// Only a clean run that left nothing out looks clean.
 std::string_view outcome_of(const Report& report) {
   if (report.count(Severity::kError) > 0) return "failed";
-  const bool is_clean = report.exit_status() == ExitStatus::kClean && report.launches > 0 &&
-                        report.count(Severity::kWarning) == 0 && report.skipped.empty();
+  const bool is_clean = report.exit_status() == ExitStatus::kClean && report.skipped.empty();
   return is_clean ? "clean" : "qualified";
 }
 
@@ -81,32 +80,11 @@ std::string verdict_of(const Document& document) {
   return line;
 }
 
-std::string rate_json(const FailureRate& rate) {
-  return fmt::format(R"({{"failures":{},"trials":{}}})", rate.failures, rate.trials);
-}
-
-std::string attempt_json(const Reproduction& attempt) {
-  return fmt::format(R"({{"reproduced":{},"method":{},"delay":{},"points":{},"with_delay":{},)"
-                     R"("without_delay":{},"replay_command":{},"note":{}}})",
-                     attempt.reproduced, json_string(attempt.method), json_string(attempt.delay),
-                     array_of(attempt.points, place_json), or_null(attempt.with_delay, rate_json),
-                     or_null(attempt.without_delay, rate_json), json_string(attempt.replay_command),
-                     json_string(attempt.note));
-}
-
-std::string opinion_json(const Opinion& opinion) {
-  return fmt::format(R"({{"model":{},"text":{},"warnings":{},"failure":{}}})",
-                     json_string(opinion.model), json_string(opinion.text),
-                     json_strings(opinion.warnings), json_string(opinion.failure));
-}
-
 std::string data_json(const Document& document) {
   return fmt::format(
-      R"({{"verdict":{},"outcome":"{}","command":{},"report":{},"reproduction":{},)"
-      R"("opinion":{},"source_reach":{},"sources":{}}})",
-      json_string(verdict_of(document)), outcome_of(document.report), json_string(document.command),
-      report_json(document.report), or_null(document.reproduction, attempt_json),
-      or_null(document.opinion, opinion_json), kSourceReach, Quotations(document).json());
+      R"({{"verdict":{},"outcome":"{}","report":{},"source_reach":{},"sources":{}}})",
+      json_string(verdict_of(document)), outcome_of(document.report), document_json(document),
+      kSourceReach, Quotations(document).json());
 }
 
 /// Inside a script element, only a `<` can start something that HTML obeys.

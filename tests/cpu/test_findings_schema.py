@@ -29,7 +29,13 @@ def reports(tmp_path_factory):
         ["analyze", "data-race", "-f", "json", ROOT / "src/trace/testdata/v1.wlt"],
         ["analyze", "deadlock", "-f", "json", write_spin(folder, seconds=2)],
         ["analyze", "data-race", "-f", "json", ROOT / "examples/recorded/tiles_racy.wlt"],
-        ["analyze", "deadlock", "-f", "json", ROOT / "tests/recorded/hangs/hang_circular_buggy.wlt"],
+        [
+            "analyze",
+            "deadlock",
+            "-f",
+            "json",
+            ROOT / "tests/recorded/hangs/hang_circular_buggy.wlt",
+        ],
         ["report", "-f", "json", ROOT / "src/report/testdata/v1_document.json"],
     ]
     warplens = Path(os.environ["WARPLENS_BUILD_DIR"]).resolve() / "bin/warplens"

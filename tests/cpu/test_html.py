@@ -25,7 +25,7 @@ def browser():
         pytest.importorskip("playwright", reason="needs `scripts/setup.sh browser`")
         if not CHROMIUM:
             pytest.skip("needs `scripts/setup.sh browser`")
-    from playwright.sync_api import sync_playwright  # noqa: PLC0415
+    from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which(CHROMIUM) or CHROMIUM)
@@ -33,7 +33,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """Whatever the test does, the page may neither fail, nor ask for anything, nor open a dialog."""
+    """Whatever the test does, the page may not fail, ask for anything or open a dialog."""
     context = browser.new_context(permissions=["clipboard-read", "clipboard-write"], offline=True)
     context.set_default_timeout(120_000)
     page, troubles = context.new_page(), []
@@ -127,6 +127,7 @@ def test_mbarrier_hang_has_a_graph_and_a_map(page, show):
     assert "HUNG" in page.text_content("#verdict")
     assert "Too few arrive" in page.text_content(".wait.root")
     assert "mbarrier 0x" in page.text_content(".wait.root")
+    assert page.text_content("#observations pre") == report["observations"]
     waiting = report["findings"][0]["hang"]["warps"]
     cells = page.locator(".map tr").nth(1).locator("td").all()
     assert [warp for warp, cell in enumerate(cells) if count(cell, ".error")] == waiting
@@ -281,11 +282,22 @@ def test_markup_stays_text(page, show, tmp_path):
 
     for address in ("#finding-1", "#finding-2"):
         show(with_additions(spoil(report), MARKUP), address)
-        for selector in ("#kernel", "#message", "#list .mono", ".sass td", "#replay", "#opinion pre"):
+        for selector in (
+            "#kernel",
+            "#message",
+            "#list .mono",
+            ".sass td",
+            "#replay",
+            "#opinion pre",
+        ):
             assert page.text_content(selector) == MARKUP
         assert page.text_content(".source td") == "\ufffd\ufffd " + MARKUP
         assert page.text_content(".side > p") == f"{source}:1"
-        assert (count(page, "script"), count(page, "img"), count(page, "b:text-is('bold')")) == (2, 0, 0)
+        assert (count(page, "script"), count(page, "img"), count(page, "b:text-is('bold')")) == (
+            2,
+            0,
+            0,
+        )
 
 
 CONTRAST = """() => {

@@ -250,7 +250,8 @@ class Builder {
     }
   }
 
-  /// To the first mark of each warp that covers the side's operation.
+  /// To the first mark of each warp that covers the side's operation. A cp.async is each lane's
+  /// own.
   void connect_completion(const Party& side) {
     const Actor& actor = side.who.actor;
     if (actor.via == Via::kLanes || actor.cluster != cluster_.id) return;
@@ -258,7 +259,8 @@ class Builder {
     for (const auto& [mark, event] : drawn_) {
       const uint32_t lane = timeline_.events[event].lane;
       if (mark->covers.agent != actor.agent || mark->covers.time < actor.time ||
-          mark->moment < actor.moment || lane == done_lane)
+          mark->moment < actor.moment || lane == done_lane ||
+          (actor.via == Via::kCopy && (side.who.lanes & ~mark->covers.lanes) != 0))
         continue;
       timeline_.edges.push_back({side.event, event, "completion"});
       done_lane = lane;

@@ -12,8 +12,8 @@ function verdictBanner() {
     make("div.row",
       make("h1", make("span", { "aria-hidden": true }, symbol, " "), capitalised(data.verdict)),
       make("span.faint", "warplens")),
-    data.command && make("p#command.mono", "$ ", data.command),
-    data.reproduction?.reproduced && data.report.findings.length > 0 &&
+    data.report.command && make("p#command.mono", "$ ", data.report.command),
+    data.report.reproduction?.reproduced && data.report.findings.length > 0 &&
       make("p", "It can be made to go wrong. The command is ", jumpTo("reproduction", "below"), "."));
 }
 
@@ -86,7 +86,9 @@ fill(document.body, {}, [
   verdictBanner(),
   omissions(data.report),
   browser.element,
-  data.reproduction && reproductionSection(data.reproduction),
-  data.opinion && opinionSection(data.opinion),
+  data.report.observations &&
+    make("section#observations.panel.stack", make("h2", "Where the warps stood"), make("pre.long", data.report.observations)),
+  data.report.reproduction && reproductionSection(data.report.reproduction),
+  data.report.model_opinion && opinionSection(data.report.model_opinion),
 ]);
 if (browser) browser.followAddress();
