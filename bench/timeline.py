@@ -9,70 +9,46 @@ from bench import product
 from bench.measurement import Column, MeasurementError, Table, checked
 from bench.process import Command, run
 
-LAUNCHES = 5
-WORKLOADS: dict[str, tuple[str, Command]] = {
-    "tiled_sgemm 1024": ("sgemm", [product.PROGRAMS / "tiled_sgemm", 1024, LAUNCHES]),
-    "triton_matmul 4096": (
-        "matmul_tma",
-        [product.PYTHON, product.WORKLOADS / "triton_matmul.py", 4096, LAUNCHES],
-    ),
-}
+# All CTAs of barrier_loop run at once, so each lasts as long as the kernel.
+ROUNDS = 2000
+LAUNCHES = 3
+PROBES_IN_A_ROUND = 4
+COMMAND: Command = [product.PROGRAMS / "barrier_loop", ROUNDS, LAUNCHES]
+
 COLUMNS = [
-    Column("workload", "workload".ljust(18)),
+    Column("ctas", "CTAs".ljust(6)),
     Column("native_ms", "native ms", ".3f"),
     Column("timeline_ms", "timeline ms", ".3f"),
     Column("stretch", "stretch", ".1f"),
-    Column("records", "records", ",d"),
+    Column("probe_us", "us a probe", ".2f"),
 ]
 
 
-def span_ms(exported: Path) -> float:
-    """From the first warp's start to the last one's exit."""
+def longest_life_ms(exported: Path) -> float:
     with exported.open() as lines:
-        lives = [json.loads(line.rstrip(",\n")) for line in lines if '"cat":"warp"' in line]
-    return (
-        float(max(life["ts"] + life["dur"] for life in lives) - min(life["ts"] for life in lives))
-        / 1000
-    )
+        lives = (json.loads(line.rstrip(",\n")) for line in lines if '"cat":"warp"' in line)
+        return float(max(life["dur"] for life in lives)) / 1000
+
+
+def measure_ctas(ctas: str, folder: Path) -> float:
+    options: Command = ["--ctas", ctas, "--launch-skip", LAUNCHES - 1, "--trace-format", "wlt"]
+    trace: Command = [product.WARPLENS, "trace", "-a", "timeline", *options, "-o", folder]
+    checked(run([*trace, "--", *COMMAND]))
+    checked(run([product.WARPLENS, "export", "-o", folder / "exported.json", folder]))
+    life_ms = longest_life_ms(folder / "exported.json")
+    shutil.rmtree(folder)
+    return life_ms
 
 
 def measure(folder: Path) -> Table:
-    table = Table("A kernel's length on its timeline, beside a native launch", COLUMNS)
-    traces, exported = folder / "timeline", folder / "timeline/exported.json"
-    for workload, (kernel, command) in WORKLOADS.items():
-        choice: Command = ["-k", kernel, "--launch-skip", LAUNCHES - 1, "--trace-format", "wlt"]
-        try:
-            native = checked(run(command)).output
-            checked(
-                run(
-                    [
-                        product.WARPLENS,
-                        "trace",
-                        "-a",
-                        "timeline",
-                        *choice,
-                        "-o",
-                        traces,
-                        "--",
-                        *command,
-                    ]
-                )
-            )
-            (trace,) = product.trace_files(traces)
-            checked(run([product.WARPLENS, "export", "-o", exported, trace]))
-        except (MeasurementError, ValueError) as error:
-            table.add_error(error)
-            continue
-        native_ms = min(map(float, re.findall(r"TIME ms=(\S+)", native)))
-        timeline_ms = span_ms(exported)
-        table.add(
-            {
-                "workload": workload,
-                "native_ms": native_ms,
-                "timeline_ms": timeline_ms,
-                "stretch": timeline_ms / native_ms,
-                "records": product.summarise(trace).records,
-            }
-        )
-        shutil.rmtree(traces)
+    table = Table("The length of barrier_loop on its timeline, beside a native launch", COLUMNS)
+    try:
+        native_ms = min(map(float, re.findall(r"TIME ms=(\S+)", checked(run(COMMAND)).output)))
+        for ctas in ("0", "0-3", "0-31"):
+            life_ms = measure_ctas(ctas, folder / "timeline")
+            probe_us = 1000 * (life_ms - native_ms) / (ROUNDS * PROBES_IN_A_ROUND)
+            times = {"native_ms": native_ms, "timeline_ms": life_ms, "probe_us": probe_us}
+            table.add({"ctas": ctas, "stretch": life_ms / native_ms, **times})
+    except MeasurementError as error:
+        table.add_error(error)
     return table

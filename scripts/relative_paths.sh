@@ -10,6 +10,7 @@ trap 'rm -r "$scratch"' EXIT
 for trace in "$@"; do
   "$warplens" convert "$trace" "$scratch/lines.ndjson" >/dev/null 2>&1
   sed -i -E -e 's#"/[^"]*/(examples|tests)/#"\1/#g' -e 's#tests/gpu/programs/races/(\.\./){3}#tests/#g' \
+    -e 's#tests/gpu/programs/(\.\./){2}#tests/#g' \
     "$scratch/lines.ndjson.manifest.json"
   "$warplens" convert "$scratch/lines.ndjson" "$scratch/relative.wlt" >/dev/null 2>&1
   mv "$scratch/relative.wlt" "$trace"

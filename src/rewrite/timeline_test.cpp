@@ -10,12 +10,16 @@ using ::testing::ElementsAre;
 
 TEST(TimelineProbes, SendOnlyAHeaderWithTheTimeInPlaceOfTheLanes) {
   const ProbePlan plan{.modes = {trace::Mode::kOpcodeOnly}, .timeline = true};
-  const Rewritten result = testing::rewrite_and_check(testing::test_cubin("warpgroups", "90a"), "warpgroups", plan);
+  const Rewritten result =
+      testing::rewrite_and_check(testing::test_cubin("warpgroups", "90a"), "warpgroups", plan);
   const trace::KernelInfo& kernel = *result.sites.kernel;
   std::set<std::string> timed;
   for (const trace::Site& site : kernel.sites) {
-    const std::string name = sass::parse_instruction(kernel.instructions[site.opcode_id].sass, sass::supported_archs()[0]).name;
-    timed.insert(name + (trace::gpu_time_moment(site).value() == trace::Ipoint::kAfter ? " after" : ""));
+    const std::string name = sass::parse_instruction(kernel.instructions[site.opcode_id].sass,
+                                                     sass::supported_archs()[0])
+                                 .name;
+    timed.insert(name +
+                 (trace::gpu_time_moment(site).value() == trace::Ipoint::kAfter ? " after" : ""));
   }
   EXPECT_THAT(timed, ElementsAre("EXIT", "HGMMA", "LDC", "WARPGROUP", "WARPGROUP after"));
 

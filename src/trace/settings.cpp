@@ -96,6 +96,8 @@ Result<Settings> settings_from(const std::function<std::string_view(const char*)
     }
   }
   WL_TRY(check_combination(settings));
+  // With more, warps spend their time waiting for the channel.
+  if (settings.timeline && settings.selection.ctas.empty()) settings.selection.ctas = {{0, 3}};
   WL_TRY(settle_delays(settings));
   warn_of_combination(settings);
   return settings;

@@ -194,7 +194,7 @@ constexpr SettingSpec kSpecs[] = {
      "proton_instr_histogram adds opcode_only, and counts the instructions between clock reads; "
      "deadlock_detection adds reg_trace, and explains and ends a hang; "
      "random_delay adds that mode; timeline records waits, TMA and MMA with the GPU's time, for "
-     "export",
+     "export, by default in CTAs 0-3",
      set_analyses},
     {"--instr-begin", "N", "WARPLENS_INSTR_BEGIN", "INSTR_BEGIN", "0",
      "Index of the first instruction to record",

@@ -156,6 +156,15 @@ TEST(Settings, DelaysAreAskedForInThreeWaysAndWriteNoTrace) {
   }
 }
 
+TEST(Settings, ATimelineTakesAFewCtasAndNoOtherRecords) {
+  const std::pair timeline("WARPLENS_ANALYSIS", "timeline");
+  EXPECT_THAT(must(settings_with({timeline})).selection.ctas, ElementsAre(CtaRange{0, 3}));
+  EXPECT_THAT(must(settings_with({timeline, {"WARPLENS_CTAS", "9"}})).selection.ctas,
+              ElementsAre(CtaRange{9, 9}));
+  EXPECT_THAT(error_of(settings_with({timeline, {"WARPLENS_INSTRUMENT", "race"}})),
+              HasSubstr("distort"));
+}
+
 TEST(Settings, ADelayOfZeroIsNoticed) {
   EXPECT_THAT(error("CUTRACER_ANALYSIS", "random_delay"), HasSubstr("needs a delay above 0"));
   EXPECT_THAT(one("CUTRACER_INSTRUMENT", "random_delay").warnings,
