@@ -81,7 +81,7 @@ Result<pid_t> start(const Options& options, const std::array<int, 3>& streams) {
   pid_t child = 0;
   errno = ::posix_spawn(&child, arguments[0], &actions, &attributes,
                         const_cast<char* const*>(arguments), environment.data());
-  const Result<pid_t> started = errno == 0 ? Result<pid_t>(child) : file_error("run", "/bin/sh");
+  Result<pid_t> started = errno == 0 ? Result<pid_t>(child) : file_error("run", "/bin/sh");
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   return started;

@@ -41,9 +41,10 @@ class Dossier {
   }
 
   void add_code(const Finding& finding) {
-    // The outermost frame is the user's kernel, and the inner ones are mostly a library's.
+    // An innermost frame that was inlined is mostly a library's, and can wait.
     for (const analysis::Side& side : finding.sides) {
-      if (!side.place.frames.empty()) add_source(side.place.frames.back());
+      const std::vector<analysis::SourceFrame>& frames = side.place.frames;
+      for (size_t i = frames.size() > 1 ? 1 : 0; i < frames.size(); ++i) add_source(frames[i]);
     }
     if (const analysis::Evidence* evidence = finding.evidence.get()) {
       for (const analysis::Listing& listing : evidence->listings) add_sass(listing);
