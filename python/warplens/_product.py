@@ -3,8 +3,10 @@
 import ctypes
 import functools
 import os
-import subprocess
 from pathlib import Path
+
+# Bound now, since a test may patch them while its region ends.
+from subprocess import DEVNULL, PIPE, CompletedProcess, Popen
 
 from warplens._errors import Error
 
@@ -24,15 +26,13 @@ def program() -> Path:
     return _find("bin/warplens")
 
 
-def run(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
-    return subprocess.run(
-        [program(), *arguments],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        check=False,
-    )
+def run(*arguments: str | Path) -> CompletedProcess[str]:
+    command = [program(), *arguments]
+    with Popen(
+        command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, encoding="utf-8", errors="replace"
+    ) as child:
+        stdout, stderr = child.communicate()
+    return CompletedProcess(command, child.returncode, stdout, stderr)
 
 
 def failure(status: int, stderr: str) -> Error:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import unittest
 from collections.abc import Generator
 from typing import Any
 
@@ -25,10 +26,22 @@ def _parse(option: str) -> tuple[str, Any]:
     return name, _SWITCHES[value.lower()]
 
 
+def _is_under_check() -> bool:
+    """`warplens check -- pytest` covers every test, and gives the verdict itself."""
+    return bool(os.environ.get("WARPLENS_RESULTS_DIR") and os.environ.get("CUDA_INJECTION64_PATH"))
+
+
+def _is_skip(error: BaseException) -> bool:
+    return isinstance(error, pytest.skip.Exception | unittest.SkipTest)
+
+
 class Checks:
     def __init__(self, config: pytest.Config) -> None:
         self._checks_all: bool = config.getoption("warplens")
-        self._defaults = dict(map(_parse, config.getoption("warplens_option")))
+        given = config.getoption("warplens_option")
+        self._defaults = dict(map(_parse, given))
+        if len(self._defaults) < len(given):
+            raise pytest.UsageError("--warplens-option repeats a name; give its values as a,b")
         self._root = config.invocation_params.dir
         # Nothing is being captured now. A hang ends the process, and what was captured with it.
         self._stderr = os.dup(2)
@@ -39,6 +52,8 @@ class Checks:
 
     def _options_of(self, item: pytest.Item) -> dict[str, Any] | None:
         """None for a test that is not checked. The nearest marker has the last word."""
+        if _is_under_check():
+            return None
         options = {"enabled": self._checks_all, "allow_no_kernel": True, **self._defaults}
         for marker in reversed(list(item.iter_markers("warplens"))):
             options |= {"enabled": marker.args[0] if marker.args else True, **marker.kwargs}
@@ -69,7 +84,9 @@ class Checks:
         region, self._region = self._region, None
         if region is None:
             return
-        error = outcome.excinfo[1] if outcome.excinfo else None
+        # pytest keeps what a unittest.TestCase raised apart, and it outranks the outcome.
+        kept = getattr(item, "_excinfo", None) or []
+        error = kept[0].value if kept else outcome.excinfo[1] if outcome.excinfo else None
         try:
             region.__exit__(None, error, None)
             self._launches += region.report["summary"]["launches"]
@@ -78,9 +95,10 @@ class Checks:
             text, passes = region.text, region.ok
         except warplens.Error as failure:
             text, passes = f"warplens: {failure}", False
-        if passes or (error is not None and not isinstance(error, pytest.skip.Exception)):
+        if passes or (error is not None and not _is_skip(error)):
             item.add_report_section(when, "warplens", text)
         else:
+            kept[:] = [each for each in kept if not _is_skip(each.value)]
             outcome.force_exception(pytest.fail.Exception(text, pytrace=False))
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
@@ -136,6 +154,7 @@ class Checks:
             terminalreporter.write_line(
                 f"warplens: launches checked: {sum(counts)}; "
                 f"tests with none: {sum(count == 0 for count in counts)} of {len(counts)}"
+                " (child processes are not checked)"
             )
 
     def pytest_unconfigure(self) -> None:

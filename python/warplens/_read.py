@@ -47,7 +47,8 @@ def read(
             reader.kill()
         messages.seek(0)
         stderr = messages.read()
-    if reader.returncode != 0:
+    # The status reads as 0 in a process that ignores SIGCHLD.
+    if reader.returncode != 0 or "Error: " in stderr:
         raise _product.failure(reader.returncode, stderr)
     if not allow_incomplete and (reason := _why_incomplete(trace, stderr)):
         raise IncompleteTraceError(f"{reason}; allow_incomplete=True accepts that")

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
+from os import getpid  # Bound now, since a test may patch it while its region ends.
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -31,11 +32,20 @@ def _encode(name: str, value: Option) -> bytes:
         value = int(value)
     elif isinstance(value, os.PathLike):
         value = os.fspath(value)
-    elif isinstance(value, Sequence) and not isinstance(value, str):
+    elif isinstance(value, Sequence) and not isinstance(value, str | bytes):
         value = ",".join(map(str, value))
+    if not isinstance(value, str | int | float):
+        raise Error(f"the option {name} is a {type(value).__name__}; give text, a number or a list")
     if value == "" or "\0" in str(value):
         raise Error(f"the option {name} is empty or holds a NUL; give None for its default")
     return os.fsencode(f"{name}={value}")
+
+
+def _status_of(report: Mapping[str, Any]) -> int:
+    """Not from the child's status, which reads as 0 in a process that ignores SIGCHLD."""
+    if report["summary"]["errors"] or report["summary"]["warnings"]:
+        return 1
+    return _UNCHECKED if report["unchecked"] else 0
 
 
 def _caller() -> str:
@@ -55,11 +65,11 @@ class _Region:
         _product.library().warplens_begin(
             options, os.fsencode(results), os.fsencode(self._name), self._message_fd
         )
-        self._process = os.getpid()
+        self._process = getpid()
 
     def _is_ours(self) -> bool:
         """A forked child leaves the region to its parent."""
-        return self._process == os.getpid()
+        return self._process == getpid()
 
     def _end(self, error: BaseException | None) -> None:
         library = _product.library()
@@ -126,11 +136,11 @@ class Check(_Region):
     def text(self) -> str:
         return self._ended()[2]
 
-    def _render(self, layout: str) -> tuple[int, str]:
+    def _render(self, layout: str) -> str:
         done = _product.run("results", self._folder, f"--format={layout}", *self._flags)
         if done.returncode not in (0, 1, _UNCHECKED) or not done.stdout:
             raise _product.failure(done.returncode, done.stderr)
-        return done.returncode, done.stdout
+        return done.stdout
 
     def __enter__(self) -> "Check":
         if self._is_ours():
@@ -157,8 +167,8 @@ class Check(_Region):
             return
         try:
             self._end(error)
-            status, report = self._render("json")
-            self._result = status, json.loads(report), self._render("text")[1].rstrip()
+            report = json.loads(self._render("json"))
+            self._result = _status_of(report), report, self._render("text").rstrip()
         finally:
             shutil.rmtree(self._folder, ignore_errors=True)
         if self.ok or not self._raises:

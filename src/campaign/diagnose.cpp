@@ -11,7 +11,9 @@
 #include "campaign/session.h"
 #include "campaign/stress.h"
 #include "report/read/reader.h"
+#include "support/files.h"
 #include "support/shell_words.h"
+#include "support/text.h"
 
 namespace warplens::campaign {
 namespace {
@@ -38,6 +40,13 @@ std::vector<analysis::CodePlace> places_of(const std::vector<ListedPoint>& point
       place.frames.push_back({frame.file, frame.line});
   }
   return places;
+}
+
+/// A step that fails at once has written little else.
+std::string last_line(const fs::path& log) {
+  const auto bytes = read_file(log, 1 << 16);
+  const auto lines = split_list(bytes.ok() ? text_of(*bytes) : "", '\n');
+  return lines.empty() ? "" : std::string(lines.back());
 }
 
 class Investigation {
@@ -119,9 +128,10 @@ class Investigation {
     WL_ASSIGN(const TrialResult ended, run_under(flags, log));
     timed_out_ = ended.end == TrialEnd::kTimedOut;
     if (!fs::exists(file)) {
-      return Error{fmt::format("`warplens {}` gave no report{}{}", step,
-                               ended.problem.empty() ? "" : ": ", ended.problem),
-                   "its output is in " + log.native()};
+      const std::string why = ended.problem.empty() ? last_line(log) : ended.problem;
+      return Error{
+          fmt::format("`warplens {}` gave no report{}{}", step, why.empty() ? "" : ": ", why),
+          "its output is in " + log.native()};
     }
     diagnosis_.steps.emplace_back(step, file);
     return report::read_report(file);
@@ -140,6 +150,10 @@ class Investigation {
     listener_.progress(fmt::format("Checking for races and hangs; the output goes to {}",
                                    (options_.folder / "check.log").native()));
     const Result<report::Report> checked = run_step("check", flags);
+    if (!checked.ok() && interruption() != 0) {
+      report_.unchecked.push_back({"", "a signal interrupted the run"});
+      return {};
+    }
     if (!checked.ok() && !timed_out_) return checked.error();
     if (checked.ok()) report_ = *checked;
     if (timed_out_) {
@@ -207,7 +221,9 @@ class Investigation {
     listener_.progress("Trying random delays");
     const Result<StressResult> result =
         stress({.target = options_.provoked, .output_dir = options_.folder}, runner_, listener_);
-    note_step("stress", result, result.ok() ? result->report : "");
+    if (!note_step("stress", result, result.ok() ? result->report : "")) {
+      report_.unchecked.push_back({"", "the trials with random delays were not completed"});
+    }
     if (!result.ok()) return;
     if (!result->trigger) {
       if (result->tally.completed() > 0)
@@ -249,6 +265,7 @@ class Investigation {
                  .without_delay = outcome().without_delay,
                  .note = outcome().note};
     add_note("The command also fails with every delay off, so the delays show nothing.");
+    report_.unchecked.push_back({"", "the command also fails with no delay"});
     can_provoke_ = false;
   }
 

@@ -62,6 +62,13 @@ Trial make_trial(const Target& target, const fs::path& scratch, const Variables&
   return trial;
 }
 
+bool names_a_secret(const std::string& variable) {
+  constexpr std::string_view kEndings[] = {"key", "token", "secret", "password"};
+  const std::string name = to_lower_ascii(variable);
+  return std::ranges::any_of(kEndings,
+                             [&](std::string_view ending) { return name.ends_with(ending); });
+}
+
 std::string file_stamp(const fs::path& file) {
   std::error_code absent;
   return fmt::format("{} {} {}", file.native(), fs::file_size(file, absent),
@@ -121,11 +128,15 @@ std::string replay_line(const Target& target, const fs::path& config) {
     words.insert(words.end(), {"--library", target.library.native()});
   }
   words.emplace_back("--");
+  std::string line = join_shell_words(words);
   for (const auto& [name, value] : target.variables) {
-    words.push_back(fmt::format("{}={}", name, value));
+    const std::string assignment = fmt::format("{}={}", name, value);
+    // The line goes into reports, so the shell that runs it has to supply a secret.
+    const bool is_secret = is_assignment(assignment) && names_a_secret(name);
+    line.append(" ").append(is_secret ? fmt::format("{0}=\"${0}\"", name)
+                                      : join_shell_words({&assignment, 1}));
   }
-  words.insert(words.end(), target.command.begin(), target.command.end());
-  return join_shell_words(words);
+  return line.append(" ").append(join_shell_words(target.command));
 }
 
 std::string target_identity(const Target& target) {

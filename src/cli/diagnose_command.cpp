@@ -54,9 +54,8 @@ Result<int> diagnose_command_line(Flags& flags, std::vector<std::string> words) 
 Status enter_folder(const std::string& folder, Flags& flags) {
   if (folder.empty()) return {};
   for (std::string& name : flags.session_files) name = fs::absolute(name);
-  for (std::string* name :
-       {&flags.report.output, &flags.shared.library, &flags.diagnose.suppressions}) {
-    if (!name->empty() && *name != "-") *name = fs::absolute(*name);
+  for (std::string* name : {&flags.shared.library, &flags.diagnose.suppressions}) {
+    if (!name->empty()) *name = fs::absolute(*name);
   }
   if (flags.diagnose.sanitizer.has_parent_path())
     flags.diagnose.sanitizer = fs::absolute(flags.diagnose.sanitizer);
@@ -71,6 +70,7 @@ Result<int> diagnose_unit(Flags& flags) {
     WL_TRY(check_writable(file));
   }
   WL_TRY(check_delivery(flags.report, {&flags.unit, 1}));
+  const fs::path started_in = fs::current_path();
   WL_TRY(enter_folder(unit.cwd, flags));
   campaign::Target& target = flags.shared.target;
   target.variables = unit.environment;
@@ -97,6 +97,8 @@ Result<int> diagnose_unit(Flags& flags) {
     reproduction->replay_command.insert(
         0, join_shell_words(std::vector<std::string>{"cd", fs::current_path()}) + " && ");
   }
+  fs::current_path(started_in);
+  if (flags.report.output == "-" && flags.out.empty()) flags.report.output.clear();
   if (flags.report.output.empty())
     flags.report.format = report::Format::kText;  // Standard output is the session's.
   WL_TRY(deliver(std::move(diagnosis->document), flags.report, STDERR_FILENO));

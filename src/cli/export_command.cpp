@@ -21,14 +21,23 @@ Result<int> run_export(const ExportOptions& options) {
   }
   const std::string file = options.output == "-" ? "" : options.output;
   if (!file.empty()) WL_TRY(check_not_an_input(file, options.paths));
-  WL_ASSIGN(query::Output output, query::Output::open(file, false));
+  // Standard input cannot be looked at beforehand, so a failure must not cost an existing file.
+  std::error_code absent;
+  const bool replaces =
+      std::filesystem::is_regular_file(std::filesystem::symlink_status(file, absent));
+  const std::string written = replaces ? file + ".part" : file;
+  WL_ASSIGN(query::Output output, query::Output::open(written, false));
   exports::PerfettoWriter writer(output);
   const int status = for_each_trace({traces.begin(), traces.end()},
                                     [&](trace::TraceReader& reader) { return writer.add(reader); });
-  WL_TRY(writer.finish());
-  if (!file.empty())
-    std::fprintf(stderr, "Output written to %s; open it in Perfetto\n", printable(file).c_str());
-  return status;
+  const Status finished = writer.finish();
+  const bool succeeded = status == 0 && finished.ok();
+  if (replaces && !succeeded) std::filesystem::remove(written, absent);
+  WL_TRY(finished);
+  if (!succeeded || file.empty()) return status;
+  if (replaces) std::filesystem::rename(written, file);
+  std::fprintf(stderr, "Output written to %s; open it in Perfetto\n", printable(file).c_str());
+  return 0;
 }
 
 }  // namespace

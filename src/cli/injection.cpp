@@ -31,6 +31,14 @@ void export_variable(const std::string& name, const std::string& value) {
   ::setenv(name.c_str(), value.c_str(), 1);
 }
 
+/// What the command's VAR=x words replaced; nothing for a variable that was not set.
+std::map<std::string, std::optional<std::string>> own_values;
+
+void keep_own_value(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  own_values.try_emplace(name, value != nullptr ? std::optional<std::string>(value) : std::nullopt);
+}
+
 /// The command may change directory before it first uses the GPU.
 void make_folders_absolute(trace::Settings& settings) {
   for (const trace::SettingSpec& spec : trace::setting_specs()) {
@@ -81,11 +89,18 @@ std::set<std::string> export_assignments(std::vector<std::string>& command) {
   std::set<std::string> names;
   while (!command.empty() && is_assignment(command[0])) {
     const size_t equals = command[0].find('=');
+    keep_own_value(command[0].substr(0, equals));
     export_variable(command[0].substr(0, equals), command[0].substr(equals + 1));
     names.insert(command[0].substr(0, equals));
     command.erase(command.begin());
   }
   return names;
+}
+
+void withdraw_assignments() {
+  for (const auto& [name, value] : std::exchange(own_values, {})) {
+    value ? ::setenv(name.c_str(), value->c_str(), 1) : ::unsetenv(name.c_str());
+  }
 }
 
 Status export_injection(const std::string& library, trace::Settings& settings) {

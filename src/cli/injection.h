@@ -20,6 +20,9 @@ std::set<std::string> export_flags(const std::map<std::string, std::string>& by_
 /// Exports the command's leading VAR=x words and removes them. Returns the variables' names.
 std::set<std::string> export_assignments(std::vector<std::string>& command);
 
+/// Undoes that, so that a variable for the command cannot choose where --ai sends a report.
+void withdraw_assignments();
+
 /// Points the driver at `library`, or at ours if that is empty. Creates the output folder.
 Status export_injection(const std::string& library, trace::Settings& settings);
 

@@ -1,5 +1,6 @@
 #include "cli/reporter.h"
 
+#include "cli/injection.h"
 #include "cli/report_delivery.h"
 #include "report/racecheck.h"
 #include "support/files.h"
@@ -31,6 +32,7 @@ Result<Reporter> Reporter::open(const ReportOptions& options, std::vector<std::s
 }
 
 Result<int> Reporter::deliver(std::optional<int> command_status, int text_stream) const {
+  withdraw_assignments();
   report::Document document{.report = collector_.report(),
                             .sought = extras_.sought,
                             .observations = extras_.observations,

@@ -119,15 +119,14 @@ Status RegionControl::subscribe() {
 
 bool RegionControl::on_cuda_starting() {
   const std::lock_guard lock(mutex_);
-  if (!is_prepared_) {
-    if (!trace::injection_is_for_regions()) return false;
-    if (parents_results_dir_.empty()) return true;
+  if (!is_prepared_ && !trace::injection_is_for_regions()) return false;
+  if (!open_ && !parents_results_dir_.empty()) {
     if (const auto journal = report::Journal::create(parents_results_dir_); journal.ok()) {
       (*journal)->add(analysis::Unchecked{
           "", "a forked process used CUDA, and a region covers only its own process"});
     }
-    return true;
   }
+  if (!is_prepared_) return true;
   started_ = Error{"an internal error stopped warplens from starting"};
   const Status subscribed = subscribe();
   started_ = subscribed.ok() ? subscribed

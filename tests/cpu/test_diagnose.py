@@ -154,3 +154,41 @@ def test_compute_sanitizer_gets_its_flags_and_no_injection(tmp_path, has_tensor_
     assert finished.stdout.decode() == f"b c||{flags} --report-api-errors explicit true -x\n"
     assert finished.returncode == 9
     assert (b"Warning" in finished.stderr) != has_tensor_flag
+
+
+@pytest.mark.parametrize("oracle", ["program", "true"])
+def test_an_oracle_that_always_fires_or_never_runs_delayed_is_not_clean(diagnose, oracle):
+    argv = diagnose.command("False", CHECKED)
+    unit = {
+        "unit_id": "u",
+        "argv": argv,
+        "oracle": {"argv": argv if oracle == "program" else ["true"]},
+    }
+    (diagnose.folder / "unit.json").write_text(json.dumps(unit))
+    diagnose.run("unit.json", "--out", "session.json", "--trials", "1")
+    assert json.loads((diagnose.folder / "session.json").read_text())["status"] == "inconclusive"
+
+
+def test_a_secret_stays_out_of_the_replay_command(diagnose):
+    command = [
+        "HF_TOKEN=hidden-1",
+        "SIZE=a b",
+        *diagnose.command(f"at({RACING_STORE})", CHECKED, FOUND),
+    ]
+    diagnose.run("-o", "r.json", "--trials", "1", "--", *command, status=1)
+    replay = json.loads((diagnose.folder / "r.json").read_text())["reproduction"]["replay_command"]
+    assert """-- HF_TOKEN="$HF_TOKEN" 'SIZE=a b' """ in replay
+
+
+def test_the_commands_variables_do_not_choose_where_ai_sends(diagnose):
+    command = ["OPENAI_BASE_URL=http://127.0.0.1:9/v1", *diagnose.command("False", CHECKED, FOUND)]
+    check = Campaigns("check", diagnose.folder)
+    own = "http://127.0.0.1:7/v1"
+    output = check.run(
+        "--ai-dry-run", "--ai-model", "m", "--", *command, status=1, OPENAI_BASE_URL=own
+    )
+    assert f"POST {own}" in output
+
+
+def test_copies_alone_are_no_evidence_of_a_race():
+    assert warplens("analyze", "all", ROOT / "tests/recorded/tma_trace").returncode == 3

@@ -82,3 +82,5 @@ def test_a_trace_without_gpu_times_is_refused_before_the_output_is_touched(tmp_p
     finished = warplens("export", "-o", output, EXAMPLE)
     assert (finished.returncode, output.read_text()) == (1, "mine")
     assert b"trace -a timeline" in finished.stderr
+    piped = warplens("export", "-o", output, "-", stdin=EXAMPLE.read_bytes())
+    assert (piped.returncode, output.read_text(), list(tmp_path.iterdir())) == (1, "mine", [output])

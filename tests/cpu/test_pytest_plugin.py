@@ -134,3 +134,28 @@ def test_under_xdist_a_hang_costs_one_test(runs):
     assert outcomes == failed("hangs"), finished.describe(80)
     assert "nobody sets the flag" in finished.output
     assert "1 passed" in finished.output
+
+
+def test_neither_a_unittest_skip_nor_a_mock_gets_in_the_way(runs):
+    suite = """
+    import os, signal, subprocess, unittest
+
+    class Old(unittest.TestCase):
+        def test_method(self): gpu.launch("racy"); self.skipTest("late")
+
+    def test_raised(): gpu.launch("racy"); raise unittest.SkipTest("late")
+
+    def test_mocks(monkeypatch):
+        monkeypatch.setattr(os, "getpid", lambda: 1)
+        monkeypatch.setattr(subprocess, "Popen", None)
+
+    def test_sigchld(): signal.signal(signal.SIGCHLD, signal.SIG_IGN); gpu.launch("racy")
+    """
+    finished, _ = runs.pytest(suite, "--warplens")
+    assert "3 failed, 1 passed" in finished.output, finished.describe(80)
+    assert finished.output.count("two stores") >= 3
+
+
+def test_a_repeated_option_is_refused(runs):
+    options = [f"--warplens-option=kernel_filters={name}" for name in ("racy", "clean")]
+    assert "repeats a name" in runs.pytest(SUITE, "--warplens", *options)[0].output

@@ -279,6 +279,14 @@ def test_fork_inside_a_region(runs):
             os.wait()
         assert region.status == 3 and "forked" in region.text
 
+        with warplens.check(raises=False, allow_no_kernel=True) as region:
+            if os.fork() == 0:
+                warplens.init()
+                gpu.launch("racy")
+                os._exit(0)
+            os.wait()
+        assert region.status == 3 and "forked" in region.text
+
         with warplens.check():
             gpu.launch("clean")
             if os.fork() == 0:

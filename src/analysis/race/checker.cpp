@@ -94,7 +94,11 @@ class Checker::Launch {
     if (grid_.budget.is_exhausted())
       ledger.note_unchecked(
           "the memory limit was reached, and global memory not checked from then on");
-    return ledger.close();
+    Findings found = ledger.close();
+    // Copies alone have no barrier or initialisation to be ordered by.
+    const auto has_registers = [](const Step& step) { return step.site.has_registers(); };
+    if (std::ranges::none_of(steps_, has_registers)) found.findings.clear();
+    return found;
   }
 
  private:
