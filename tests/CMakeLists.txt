@@ -23,10 +23,11 @@ if(BUILD_TESTING)
   add_dependencies(host_test fake_nvml)
 
   set(pytest ${WARPLENS_DEPS_DIR}/venv/bin/python -m pytest)
-  add_test(NAME python COMMAND ${pytest} tests/cpu --ignore tests/cpu/test_slurm.py
+  add_test(NAME python COMMAND ${pytest} tests/cpu --ignore tests/cpu/test_slurm.py --numprocesses 2
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   add_test(NAME slurm COMMAND ${pytest} tests/cpu/test_slurm.py
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_property(TEST python PROPERTY COST 1000)  # The longest, so it starts first.
   set_property(TEST slurm PROPERTY SKIP_REGULAR_EXPRESSION "SKIPPED.*needs the Slurm")
   add_test(NAME gpu_suite_loads COMMAND ${pytest} tests/gpu --collect-only
            WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

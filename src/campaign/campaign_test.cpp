@@ -73,9 +73,11 @@ TEST(Minimize, DdminIsOneMinimalForAnyOracle) {
 }
 
 TEST(Minimize, DdminTestsLogarithmicallyOftenForOnePoint) {
-  const auto races = [](const PointSet& set) { return std::ranges::binary_search(set, 1023U); };
+  const auto races = [](const PointSet& set) { return std::ranges::binary_search(set, 0U); };
   EXPECT_EQ(search(Strategy::kBisect, 1024, races).tests, 2 * 10 + 1);
   EXPECT_EQ(search(Strategy::kLinear, 1024, races).tests, 1024);
+  const auto any = [](const PointSet& set) { return !set.empty(); };
+  EXPECT_EQ(search(Strategy::kBisect, 1024, any).tests, 10 + 1);
 }
 
 std::string stored_journal() {

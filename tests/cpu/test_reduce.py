@@ -103,7 +103,7 @@ def test_more_gpus_give_the_same_report(reduce, strategy):
         "{program} 'on 48'",
         'WHICH=48 {program} "on \\$WHICH"',
         "cd / && {program} 'on 48' >/dev/null",
-        """grep -B1 '"pc": 48,' "$CUTRACER_DELAY_LOAD_PATH" | grep -q true""",
+        """{program} : && grep -B1 '"pc": 48,' "$CUTRACER_DELAY_LOAD_PATH" | grep -q true""",
         "CUDA_INJECTION64_PATH=tracer.so {program} 'on 48'",
     ],
 )
