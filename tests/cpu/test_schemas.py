@@ -44,6 +44,9 @@ def written(tmp_path_factory):
     for path in [*folder.glob("*.ndjson"), folder / "events.jsonl"]:
         for line in map(json.loads, path.read_text().splitlines()):
             documents[line["type"]].append(line)
+    timeline = ROOT / "tests/recorded/timeline/clean_specialized_gemm.wlt"
+    convert = [build / "bin/warplens", "convert", "--format", "ndjson", timeline, "-"]
+    documents["opcode_only"] += map(json.loads, subprocess.check_output(convert).splitlines()[1:])
     documents["manifest"] = [json.loads(path.read_text()) for path in folder.glob("*.json")]
     documents["warp_status_summary"] = [json.loads((folder / "warp_status.jsonl").read_text())]
     commands = {
