@@ -38,14 +38,13 @@ bool is_same_instruction(const analysis::CodePlace& place, uint32_t pc,
 
 /// The folders may differ between two builds.
 bool is_same_line(const analysis::CodePlace& place, const DelayPoint& point) {
-  const auto is_at = [](const analysis::SourceFrame& a, const trace::DelayFrame& b) {
+  const auto is_at = [](const trace::DelayFrame& a, const analysis::SourceFrame& b) {
     return a.line == b.line &&
            std::filesystem::path(a.file).filename() == std::filesystem::path(b.file).filename();
   };
   return !place.frames.empty() &&
-         !std::ranges::search(point.frames, place.frames,
-                              [&](const auto& b, const auto& a) { return is_at(a, b); })
-              .empty() &&
+         std::search(point.frames.begin(), point.frames.end(), place.frames.begin(),
+                     place.frames.end(), is_at) != point.frames.end() &&
          (place.sass.empty() || instruction_of(place.sass).name == instruction_of(point.sass).name);
 }
 
