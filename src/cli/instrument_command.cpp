@@ -105,6 +105,7 @@ int run_instrument(const InstrumentOptions& options) {
 Command instrument_command() {
   const auto options = std::make_shared<InstrumentOptions>();
   std::vector<std::string> modes;
+  modes.reserve(trace::kAllModes.size());
   for (const trace::Mode mode : trace::kAllModes) modes.emplace_back(mode_name(mode));
   return {
       .name = "instrument",
