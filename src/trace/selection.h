@@ -36,6 +36,14 @@ struct Selection {
   std::vector<CtaRange> ctas;      ///< Empty for every CTA.
   /// Mode `race` leaves out the global accesses that order nothing.
   bool shared_memory_only = false;
+  /// Mode `race` checks only so many clusters at each end of the grid. 0 for all.
+  uint32_t end_clusters = 0;
+
+  /// The clusters from `end_clusters` on that are not checked.
+  uint64_t clusters_left_out(uint64_t clusters) const {
+    const uint64_t checked = uint64_t{2} * end_clusters;
+    return checked == 0 || clusters <= checked ? 0 : clusters - checked;
+  }
 
   bool has_instruction(uint32_t opcode_id) const {
     return opcode_id >= first_instruction && opcode_id < end_instruction;

@@ -32,9 +32,10 @@ struct LaunchChoice {
   uint64_t count = 0;  ///< 0 for no limit.
   std::string nvtx_range;
   bool profiler_api = false;
+  uint32_t per_shape = 0;  ///< The first so many of each kernel and shape. 0 for all.
 
   bool is_every_launch() const {
-    return skip == 0 && count == 0 && nvtx_range.empty() && !profiler_api;
+    return skip == 0 && count == 0 && nvtx_range.empty() && !profiler_api && per_shape == 0;
   }
 };
 
