@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
+from steps import positive
 
 WIDTH = 256
 HEADS = 4
@@ -66,9 +67,22 @@ def run_stage(
     return elapsed_ms, bool(error <= 0.03 * expected.abs().max())
 
 
+def run_step(
+    stages: list[str], host_inputs: list[torch.Tensor], device_inputs: list[torch.Tensor]
+) -> tuple[float, bool]:
+    step_ms, correct = 0.0, True
+    for name in stages:
+        elapsed_ms, ok = run_stage(name, host_inputs, device_inputs)
+        print(f"STAGE {name} ms={elapsed_ms:.3f} check={'PASS' if ok else 'FAIL'}", flush=True)
+        step_ms += elapsed_ms
+        correct &= ok
+    return step_ms, correct
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tokens", type=int, nargs="?", default=256)
+    parser.add_argument("steps", type=positive, nargs="?", help="time each; one by default")
     parser.add_argument("--stages", nargs="+", choices=STAGES, default=STAGES)
     parser.add_argument(
         "--profile", action="store_true", help="also run torch.profiler and require GPU events"
@@ -86,10 +100,11 @@ def main() -> int:
 
     total_ms, correct = 0.0, True
     with torch.profiler.profile() if args.profile else contextlib.nullcontext() as profiler:
-        for name in args.stages:
-            elapsed_ms, ok = run_stage(name, host_inputs, device_inputs)
-            print(f"STAGE {name} ms={elapsed_ms:.3f} check={'PASS' if ok else 'FAIL'}", flush=True)
-            total_ms += elapsed_ms
+        for _ in range(args.steps or 1):
+            step_ms, ok = run_step(args.stages, host_inputs, device_inputs)
+            if args.steps:
+                print(f"TIME ms={step_ms:.4f}", flush=True)
+            total_ms += step_ms
             correct &= ok
     if profiler is not None:
         gpu_events = sum(e.device_type == torch.autograd.DeviceType.CUDA for e in profiler.events())

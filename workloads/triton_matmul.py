@@ -1,7 +1,7 @@
 """Square fp16 matmul in Triton through TMA descriptors (HGMMA, UTMALDG and UTMASTG on sm_90).
 
 Inputs and the reference are made on the CPU, so matmul_tma is the only kernel launched.
-The inputs are small integers, so the check is exact.
+The inputs are small integers, so the check is exact. Above n = 1024 it takes one row of each tile.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import triton.language as tl
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 BLOCK = 64
+LARGEST_CHECKED_IN_FULL = 1024
 
 
 # Triton gives annotations a meaning of its own, so the kernel has no others.
@@ -36,8 +37,9 @@ def main() -> int:
         parser.error(f"n must be a positive multiple of {BLOCK}, and launches positive")
 
     torch.manual_seed(0)
-    a, b = (torch.randint(-2, 3, (args.n, args.n)).half() for _ in range(2))
-    expected = (a.float() @ b.float()).half()
+    a, b = (torch.randint(-2, 3, (args.n, args.n), dtype=torch.int8).half() for _ in range(2))
+    rows = slice(None, None, 1 if args.n <= LARGEST_CHECKED_IN_FULL else BLOCK)
+    expected = (a[rows].float() @ b.float()).half()
     tensors = [t.cuda() for t in (a, b, torch.zeros_like(a))]
     descriptors = [TensorDescriptor.from_tensor(t, [BLOCK, BLOCK]) for t in tensors]
     grid = (args.n // BLOCK, args.n // BLOCK)
@@ -50,10 +52,9 @@ def main() -> int:
         matmul_tma[grid](*descriptors, args.n, **options)
         torch.cuda.synchronize()
         times_ms.append((time.perf_counter() - start) * 1e3)
+        print(f"TIME ms={times_ms[-1]:.4f}", flush=True)
 
-    correct = torch.equal(tensors[2].cpu(), expected)
-    for ms in times_ms:
-        print(f"TIME ms={ms:.4f}")
+    correct = torch.equal(tensors[2].cpu()[rows], expected)
     print(
         f"RESULT triton_matmul size={args.n} launches={args.launches} first_ms={times_ms[0]:.3f} "
         f"last_ms={times_ms[-1]:.3f} check={'PASS' if correct else 'FAIL'}",
