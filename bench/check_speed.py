@@ -1,80 +1,75 @@
-"""How long `check` takes, beside compute-sanitizer's racecheck in the same run."""
+"""How long `check` takes, beside native runs and compute-sanitizer's racecheck in the same run."""
 
-import os
-import re
-import shutil
 from collections.abc import Sequence
-from pathlib import Path
 
-from bench import product
-from bench.measurement import Column, MeasurementError, Row, Table, checked_in_full
-from bench.process import Command, Finished, run
+from bench import check_ratios
+from bench.figures import cells
+from bench.measurement import Column, MeasurementError, Row, Table
+from bench.runner import Runner
+from bench.runs import Runs
+from bench.subjects import Setting, Workload
 
-WORKLOADS: dict[str, Command] = {
-    "vecadd": [product.PROGRAMS / "vecadd", 1 << 20, 256],
-    "tiled_sgemm_192": [product.PROGRAMS / "tiled_sgemm", 192],
-    "tiled_sgemm_1024": [product.PROGRAMS / "tiled_sgemm", 1024],
-    "triton_matmul": [product.PYTHON, product.WORKLOADS / "triton_matmul.py", 768],
-    "torch_mix": [product.PYTHON, product.WORKLOADS / "torch_mix.py"],
-    "torch_transformer": [product.PYTHON, product.WORKLOADS / "torch_transformer.py"],
-}
-DEFAULTS = [name for name in WORKLOADS if name != "torch_transformer"]
-
-# Racecheck takes over 20 s for each launch of this one.
-ONE_RACECHECK_LAUNCH = "tiled_sgemm_1024"
-LIMIT_S = 90
+TITLE = "Race checking: median (fastest to slowest, samples); > is a lower bound"
 
 COLUMNS = [
-    Column("workload", "workload".ljust(17)),
+    Column("workload", "workload".ljust(18)),
     Column("setting", "setting".ljust(24)),
-    Column("ms", "ms".rjust(10), ".3f"),
+    Column("steps", "steps", "d"),
+    Column("ms", "steady ms".rjust(40), ".3f", spread=True),
     Column("first_ms", "first ms", ".0f"),
-    Column("process_s", "process s", ".2f"),
+    Column("process_s", "process s".rjust(27), ".2f", spread=True),
     Column("peak_mib", "peak MiB", ".0f"),
-    Column("status", "status", "d"),
+    Column("flags", "flags"),
 ]
 
 
-def timing(finished: Finished) -> Row:
-    """`ms` is the last launch, or the whole step of a workload that times no single launch."""
-    own = {name: float(ms) for name, ms in re.findall(r" (\w+)_ms=([\d.]+)", finished.output)}
+def row_of(workload: Workload, setting: Setting, runs: Runs) -> Row:
     return {
-        "ms": own.get("last", own.get("total")),
-        "first_ms": own.get("first"),
-        "process_s": finished.seconds,
-        "peak_mib": finished.peak_bytes / (1 << 20),
-        "status": finished.status,
+        "workload": workload.name,
+        "size": workload.size,
+        "setting": setting.label,
+        "steps": runs.steps,
+        **cells("ms", runs.steady_ms),
+        "first_ms": runs.first_ms,
+        **cells("process_s", runs.process_s),
+        **cells("peak_mib", runs.peak_mib),
+        "status": runs.runs[-1].finished.status,
+        "flags": "; ".join(runs.flags),
     }
 
 
-def settings(workload: str, sanitizer: str | None) -> dict[str, Command]:
-    """In the order in which they must run, for the cache to be cold and then warm."""
-    native = WORKLOADS[workload]
-    commands = {
-        "native": native,
-        "check shared, cold cache": product.check_command(native, "shared"),
-        "check shared, warm cache": product.check_command(native, "shared"),
-        "check all, warm cache": product.check_command(native, "all"),
-    }
-    if sanitizer:
-        launches = [1] if workload == ONE_RACECHECK_LAUNCH else []
-        commands["racecheck"] = [sanitizer, "--tool", "racecheck", *native, *launches]
-    return commands
+def measure(
+    workloads: Sequence[Workload],
+    settings: Sequence[Setting],
+    together: Sequence[Setting],
+    runner: Runner,
+) -> None:
+    table = Table(TITLE, COLUMNS)
+    try:
+        runner.prime(workloads)
+    except MeasurementError as error:
+        table.add_error(error)
+    runner.prime_tools(settings)
+    results: check_ratios.Results = {workload: {} for workload in workloads}
 
+    def add(workload: Workload, setting: Setting) -> None:
+        try:
+            runs = runner.measure(workload, setting)
+        except MeasurementError as error:
+            table.add_error(error)
+            results[workload][setting.name] = None
+            return
+        if runs is not None:
+            results[workload][setting.name] = runs
+            table.add(row_of(workload, setting, runs))
 
-def measure(workloads: Sequence[str], folder: Path) -> Table:
-    table = Table("Race checking, one run each; status 1 means findings", COLUMNS)
-    search_path = f"{os.environ.get('PATH', '')}:/usr/local/cuda/bin"
-    sanitizer = shutil.which("compute-sanitizer", path=search_path)
-    if sanitizer is None:
-        table.add_error(MeasurementError("compute-sanitizer is not on PATH or in /usr/local/cuda"))
     for workload in workloads:
-        env = {"WARPLENS_CACHE_DIR": str(folder / f"check-cache-{workload}")}
-        for setting, command in settings(workload, sanitizer).items():
-            try:
-                finished = checked_in_full(run(command, env, LIMIT_S))
-            except MeasurementError as error:
-                table.add_error(error)
-                continue
-            table.add({"workload": workload, "setting": setting, **timing(finished)})
-    return table
+        for setting in settings:
+            if setting not in together:
+                add(workload, setting)
+    for setting in together:
+        runner.measure_together(workloads, setting)
+        for workload in workloads:
+            add(workload, setting)
+    check_ratios.against_racecheck(results)
+    check_ratios.fast_against_native(results)

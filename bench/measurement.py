@@ -1,6 +1,8 @@
 """What the parts of the benchmark share: checked runs, and tables of results."""
 
-from collections.abc import Sequence
+import contextlib
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from bench.process import Finished
@@ -25,11 +27,43 @@ def checked_in_full(finished: Finished) -> Finished:
     return finished
 
 
+def step_times_ms(output: str) -> list[float]:
+    return [float(ms) for ms in re.findall(r"TIME ms=([\d.]+)", output)]
+
+
 @dataclass(frozen=True)
 class Column:
     key: str
     heading: str
     style: str = ""  # A format specification; empty for text.
+    spread: bool = False  # Also the fastest and slowest samples, and their number.
+
+    def text(self, row: Row) -> str:
+        if row.get(self.key) is None:
+            for sign, key in ((">", f"{self.key}_at_least"), ("<", f"{self.key}_at_most")):
+                if key in row:
+                    return f"{sign}{row[key]:{self.style}}"
+            return "-"
+        text = format(row[self.key], self.style)
+        if not self.spread:
+            return text
+        fastest, slowest = row[f"fastest_{self.key}"], row[f"slowest_{self.key}"]
+        count = row[f"{self.key}_samples"]
+        spread = "" if count == 1 else f"{fastest:{self.style}} to {slowest:{self.style}}, "
+        return f"{text} ({spread}n={count})"
+
+
+_watchers: list[Callable[["Table"], None]] = []
+
+
+@contextlib.contextmanager
+def watching_tables(watcher: Callable[["Table"], None]) -> Iterator[None]:
+    """Calls `watcher` whenever a table gets a row or an error."""
+    _watchers.append(watcher)
+    try:
+        yield
+    finally:
+        _watchers.remove(watcher)
 
 
 @dataclass
@@ -38,6 +72,7 @@ class Table:
 
     title: str
     columns: Sequence[Column]
+    name: str = ""  # Its key in the JSON, if not that of its part.
     rows: list[Row] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
@@ -45,15 +80,17 @@ class Table:
         if not self.rows:
             print(f"\n{self.title}\n{self._line([column.heading for column in self.columns])}")
         self.rows.append(row)
-        cells = [
-            "-" if row.get(column.key) is None else format(row[column.key], column.style)
-            for column in self.columns
-        ]
-        print(self._line(cells), flush=True)
+        print(self._line([column.text(row) for column in self.columns]), flush=True)
+        self._tell_watchers()
 
     def add_error(self, error: Exception) -> None:
         self.errors.append(str(error))
         print(f"FAILED: {error}", flush=True)
+        self._tell_watchers()
+
+    def _tell_watchers(self) -> None:
+        for watcher in _watchers:
+            watcher(self)
 
     def _line(self, cells: Sequence[str]) -> str:
         padded = (

@@ -1,4 +1,4 @@
-"""CUTracer's figures on the same workloads, and its way of compressing.
+"""CUTracer's figures on the same workloads, how to run it, and its way of compressing.
 
 The times come from another run: commit eebb616 with default settings on NVBit 1.7.7.1, an H100
 with driver 580 and 16 host cores, traces on ext4. One run for each; repeats differed by about 10%.
@@ -20,10 +20,37 @@ LAUNCH_MS = {
     ("mem_value_trace", "ndjson"): {"vecadd": 273, "tiled_sgemm": 914, "triton_matmul": 52},
 }
 
+# The sizes of those launches, and their thousands of records per second.
+SIZES = {"vecadd": 1 << 20, "tiled_sgemm": 192, "triton_matmul": 768}
+THOUSAND_RECORDS_PER_S = {
+    ("opcode_only", "ndjson"): {"vecadd": 965, "tiled_sgemm": 969, "triton_matmul": 858},
+    ("reg_trace", "ndjson"): {"vecadd": 314, "tiled_sgemm": 305, "triton_matmul": 309},
+    ("reg_trace", "zstd"): {"vecadd": 78, "tiled_sgemm": 88, "triton_matmul": 124},
+    ("mem_addr_trace", "ndjson"): {"vecadd": 364, "tiled_sgemm": 430, "triton_matmul": 340},
+    ("mem_value_trace", "ndjson"): {"vecadd": 360, "tiled_sgemm": 364, "triton_matmul": 363},
+}
+
 TORCH_MIX_MS = {"native": 730, "nothing selected": 2618, "reg_trace, cold cache": 7922}
 
 ZSTD_LEVEL = 9
 ZSTD_FRAME_BYTES = 1 << 20
+
+
+def records(workload: str, mode: str) -> float:
+    """Of one launch at the size in SIZES."""
+    cell = (mode, "ndjson")
+    return LAUNCH_MS[cell][workload] * THOUSAND_RECORDS_PER_S[cell][workload]
+
+
+def environment(library: Path, mode: str, trace_format: str, folder: Path) -> dict[str, str]:
+    return {
+        "CUDA_INJECTION64_PATH": str(library.absolute()),
+        "CUTRACER_INSTRUMENT": mode,
+        "CUTRACER_TRACE_FORMAT": trace_format,
+        "CUTRACER_OUTPUT_DIR": str(folder),
+        # Its timer runs on after a kernel ends, and would kill a program that works on the host.
+        "CUTRACER_NO_DATA_TIMEOUT_S": "0",
+    }
 
 
 def compressed_bytes(ndjson: Path) -> int:

@@ -33,6 +33,18 @@ class Finished:
         )
 
 
+def _descendants(root: int) -> list[int]:
+    children: dict[int, list[int]] = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError, IndexError):
+            parent = int(stat.read_bytes().rpartition(b")")[2].split()[1])
+            children.setdefault(parent, []).append(int(stat.parent.name))
+    found = list(children.pop(root, []))
+    for pid in found:
+        found.extend(children.pop(pid, []))
+    return found
+
+
 class Running:
     """A command in a process group of its own. Call finish() exactly once."""
 
@@ -60,7 +72,12 @@ class Running:
 
     def _time_out(self) -> None:
         self._timed_out = True
+        # One that a launcher put in another group would keep the GPU busy under the next run.
+        descendants = _descendants(self._process.pid)
         self.kill()
+        for pid in descendants:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.kill(pid, signal.SIGKILL)
 
     def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError):

@@ -1,60 +1,80 @@
-"""How fast each mode and format traces the single-kernel workloads."""
+"""How fast each mode and format traces the single-kernel workloads, in records per second."""
 
 import json
-import re
 import shutil
 import statistics
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
-from bench import peer, product
-from bench.measurement import Column, MeasurementError, Row, Table, checked
-from bench.process import Command, Finished, run
-
-# At the sizes of the peer's figures. Each takes the number of launches as its next argument.
-WORKLOADS: dict[str, Command] = {
-    "vecadd": [product.PROGRAMS / "vecadd", 1 << 20, 256],
-    "tiled_sgemm": [product.PROGRAMS / "tiled_sgemm", 192],
-    "triton_matmul": [product.PYTHON, product.WORKLOADS / "triton_matmul.py", 768],
-}
+from bench import peer, product, trace_sizes
+from bench.figures import cells, median_of
+from bench.measurement import Column, MeasurementError, Row, Table, checked, step_times_ms
+from bench.process import Finished, run
+from bench.runner import Plan
+from bench.trace_sizes import SHORTEST_MS, Workload
 
 MIB = 1 << 20
+PEER_LAUNCHES = 3
+TIMES_AS_FAST = {"ndjson": 10, "wlt": 100}
+SHARE_OF_DISK = 0.8
+
+TITLE = f"""One launch, until its file is written: median (fastest to slowest, samples)
+The targets, on launches of {SHORTEST_MS} ms or more: ndjson {TIMES_AS_FAST["ndjson"]} times the \
+peer's records per second or {SHARE_OF_DISK:.0%} of the disk, wlt {TIMES_AS_FAST["wlt"]} times"""
 
 COLUMNS = [
     Column("workload", "workload".ljust(13)),
     Column("mode", "mode".ljust(15)),
     Column("format", "format"),
-    Column("ms", "ms", ".3f"),
-    Column("first_ms", "first ms", ".0f"),
+    Column("size", "size".rjust(9), "d"),
+    Column("ms", "ms".rjust(30), ".2f", spread=True),
     Column("slowdown", "slowdown", ".0f"),
     Column("million_records_per_s", "Mrec/s", ".1f"),
+    Column("times_as_fast_as_peer", "x peer", ".1f"),
+    Column("megabytes_per_s", "MB/s", ".0f"),
+    Column("share_of_disk", "of disk", ".0%"),
     Column("bytes_per_record", "B/record", ".1f"),
     Column("peak_mib", "peak MiB", ".0f"),
-    Column("peer_ms", "peer ms", ".0f"),
-    Column("times_as_fast_as_peer", "x peer", ".1f"),
     Column("size_to_level_9", "size/lvl9", ".2f"),
+    Column("verdict", "verdict"),
 ]
 
 
+@dataclass(frozen=True)
+class Launches:
+    """Those of one process after its first, which also loads and rewrites the kernel."""
+
+    finished: Finished
+    size: int
+    traces: Sequence[Path] = ()
+    records: float = 0
+    file_bytes: float = 0
+
+    @property
+    def times_ms(self) -> list[float]:
+        return step_times_ms(self.finished.output)[1:]
+
+    @property
+    def ms(self) -> float:
+        return statistics.median(self.times_ms)
+
+    def row(self) -> Row:
+        return {
+            "size": self.size,
+            **cells("ms", median_of(self.times_ms)),
+            "first_ms": step_times_ms(self.finished.output)[0],
+            "peak_mib": self.finished.peak_bytes / MIB,
+        }
+
+
 def default_cells(workload: str) -> list[tuple[str, str]]:
-    """Every mode and format, but fewer for a workload that takes seconds to start."""
-    cells = [(mode, trace_format) for mode in product.MODES for trace_format in product.SUFFIXES]
-    if WORKLOADS[workload][0] != product.PYTHON:
-        return cells
-    return [cell for cell in cells if cell in peer.LAUNCH_MS or cell[0] == "reg_trace"]
-
-
-def timing(finished: Finished) -> dict[str, float]:
-    """`ms` leaves out the first launch, which also loads and rewrites the kernel."""
-    first, *later = map(float, re.findall(r"TIME ms=([\d.]+)", finished.output))
-    return {
-        "ms": statistics.median(later),
-        "fastest_ms": min(later),
-        "slowest_ms": max(later),
-        "first_ms": first,
-        "peak_mib": finished.peak_bytes / MIB,
-    }
+    """Every mode and format, but less zstd for a workload that takes seconds to start."""
+    every = [(mode, trace_format) for mode in product.MODES for trace_format in product.SUFFIXES]
+    if workload != "triton_matmul":
+        return every
+    return [cell for cell in every if cell[1] != "zstd" or cell in peer.LAUNCH_MS]
 
 
 def record_count(trace: Path) -> int:
@@ -66,6 +86,13 @@ def record_count(trace: Path) -> int:
     return int(told["records"])
 
 
+def later_traces(folder: Path, launches: int) -> list[Path]:
+    traces = product.trace_files(folder)
+    if len(traces) != launches:
+        raise MeasurementError(f"{launches} launches left {len(traces)} traces")
+    return [trace for trace in traces if "_iter0_" not in trace.name]
+
+
 def size_to_level_9(trace: Path) -> float:
     plain = trace.with_name("plain.ndjson")
     checked(run([product.WARPLENS, "convert", trace, plain]))
@@ -74,52 +101,115 @@ def size_to_level_9(trace: Path) -> float:
         return trace.stat().st_size / apart.submit(peer.compressed_bytes, plain).result()
 
 
-def measure_traced(
-    workload: str, mode: str, trace_format: str, launches: int, native_ms: float, folder: Path
-) -> Row:
-    command = product.trace_command([*WORKLOADS[workload], launches], mode, trace_format, folder)
-    times = timing(checked(run(command)))
-    traces = product.trace_files(folder)
-    if len(traces) != launches:
-        raise MeasurementError(f"{workload} left {len(traces)} traces of {launches} launches")
-    later = [trace for trace in traces if "_iter0_" not in trace.name]
-    records = statistics.mean(map(record_count, later))
-    peer_ms = peer.LAUNCH_MS.get((mode, trace_format), {}).get(workload)
-    return {
-        "workload": workload,
-        "mode": mode,
-        "format": trace_format,
-        **times,
-        "slowdown": times["ms"] / native_ms,
-        "records": records,
-        "million_records_per_s": records / times["ms"] / 1e3,
-        "bytes_per_record": statistics.mean(trace.stat().st_size for trace in later) / records,
-        "peer_ms": peer_ms,
-        "times_as_fast_as_peer": peer_ms / times["ms"] if peer_ms else None,
-        "size_to_level_9": size_to_level_9(later[-1])
-        if peer_ms and trace_format == "zstd"
-        else None,
-    }
+def verdict(trace_format: str, ms: float, times_as_fast: float, share_of_disk: float) -> str:
+    if ms < SHORTEST_MS:
+        return f"open: UNDER {SHORTEST_MS} ms"
+    if trace_format not in TIMES_AS_FAST:
+        return ""
+    if times_as_fast >= TIMES_AS_FAST[trace_format]:
+        return "met"
+    return "met: disk" if trace_format == "ndjson" and share_of_disk >= SHARE_OF_DISK else "missed"
 
 
-def measure(
-    workloads: Sequence[str], cells: Sequence[tuple[str, str]], launches: int, folder: Path
-) -> Table:
-    """Measures `cells`, or each workload's default ones if there are none."""
-    title = f"One launch, until its file is written: median of {launches - 1} after the first"
-    table = Table(f"{title}\npeer: {peer.PROVENANCE}", COLUMNS)
-    for workload in workloads:
+class Meter:
+    def __init__(
+        self, launches: int, plan: Plan, disk_mb_per_s: float, cutracer: Path | None, folder: Path
+    ) -> None:
+        self._launches = launches
+        self._plan = plan
+        self._disk_mb_per_s = disk_mb_per_s
+        self._cutracer = cutracer
+        self._folder = folder / "speed"
+        self._peer_rates: dict[tuple[str, str, str], float] = {}
+        source = f"{cutracer}, in this run" if cutracer else peer.PROVENANCE
+        self._table = Table(f"{TITLE}\npeer: {source}", COLUMNS)
+
+    def add_cell(self, workload: Workload, mode: str, trace_format: str) -> None:
         try:
-            native = timing(checked(run([*WORKLOADS[workload], launches])))
-        except MeasurementError as error:
-            table.add_error(error)
-            continue
-        table.add({"workload": workload, "mode": "native", **native})
-        for cell in cells or default_cells(workload):
-            try:
-                table.add(measure_traced(workload, *cell, launches, native["ms"], folder / "speed"))
-            except MeasurementError as error:
-                table.add_error(error)
-            finally:
-                shutil.rmtree(folder / "speed", ignore_errors=True)
-    return table
+            self._table.add(self._row(workload, mode, trace_format))
+        except (MeasurementError, ValueError) as error:
+            self._table.add_error(error)
+        finally:
+            self._clear()
+
+    def _row(self, workload: Workload, mode: str, trace_format: str) -> Row:
+        peer_rate = self._peer_rate(workload, mode, "zstd" if trace_format == "zstd" else "ndjson")
+        traced = self._trace(workload, mode, trace_format, workload.first_size(mode, trace_format))
+        if traced.ms < SHORTEST_MS:
+            size = workload.next_size(
+                mode, traced.size, traced.ms, traced.records, traced.file_bytes
+            )
+            if size > traced.size:
+                traced = self._trace(workload, mode, trace_format, size)
+        rate = traced.records / traced.ms * 1e3
+        mb_per_s = traced.file_bytes / traced.ms / 1e3
+        share = mb_per_s / self._disk_mb_per_s
+        times_as_fast = rate / peer_rate if peer_rate else None
+        native_ms = self._native_ms(workload, traced.size)
+        has_level_9 = trace_format == "zstd" and (mode, trace_format) in peer.LAUNCH_MS
+        return {
+            "workload": workload.name,
+            "mode": mode,
+            "format": trace_format,
+            **traced.row(),
+            "native_ms": native_ms,
+            "slowdown": traced.ms / native_ms if native_ms else None,
+            "records": traced.records,
+            "million_records_per_s": rate / 1e6,
+            "bytes_per_record": traced.file_bytes / traced.records,
+            "megabytes_per_s": mb_per_s,
+            "share_of_disk": share if trace_format == "ndjson" else None,
+            "peer_records_per_s": peer_rate,
+            "peer_ms": traced.records / peer_rate * 1e3 if peer_rate else None,
+            "times_as_fast_as_peer": times_as_fast,
+            "size_to_level_9": size_to_level_9(traced.traces[-1]) if has_level_9 else None,
+            "verdict": verdict(trace_format, traced.ms, times_as_fast or 0, share),
+        }
+
+    def _trace(self, workload: Workload, mode: str, trace_format: str, size: int) -> Launches:
+        self._clear()
+        program = workload.command(size, self._launches)
+        command = product.trace_command(program, mode, trace_format, self._folder)
+        env = {"WARPLENS_TRACE_SIZE_LIMIT_MB": str(trace_sizes.LARGEST_FILE_BYTES // MIB)}
+        finished = checked(run(command, env, self._plan.limit_of(workload.name, "trace")))
+        traces = later_traces(self._folder, self._launches)
+        records = statistics.mean(map(record_count, traces))
+        file_bytes = statistics.mean(trace.stat().st_size for trace in traces)
+        return Launches(finished, size, traces, records, file_bytes)
+
+    def _native_ms(self, workload: Workload, size: int) -> float | None:
+        if self._plan.repeats_of(workload.name, "native") == 0:
+            return None
+        limit_s = self._plan.limit_of(workload.name, "native")
+        finished = checked(run(workload.command(size, self._launches), limit_s=limit_s))
+        return Launches(finished, size).ms
+
+    def _peer_rate(self, workload: Workload, mode: str, trace_format: str) -> float | None:
+        """Records per second. CUTracer runs at the sizes of its stored figures."""
+        stored = peer.THOUSAND_RECORDS_PER_S.get((mode, trace_format))
+        if stored is None:
+            return None
+        if self._cutracer is None:
+            return stored[workload.name] * 1e3
+        key = (workload.name, mode, trace_format)
+        if key not in self._peer_rates:
+            size = peer.SIZES[workload.name]
+            env = peer.environment(self._cutracer, mode, trace_format, self._folder)
+            limit_s = self._plan.limit_of(workload.name, "trace")
+            finished = checked(run(workload.command(size, PEER_LAUNCHES), env, limit_s))
+            traces = later_traces(self._folder, PEER_LAUNCHES)
+            records = statistics.mean(product.summarise(trace).records for trace in traces)
+            if records == 0:
+                raise MeasurementError(f"CUTracer recorded nothing in {workload.name}")
+            self._peer_rates[key] = records / Launches(finished, size).ms * 1e3
+        return self._peer_rates[key]
+
+    def _clear(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def measure(workloads: Sequence[str], chosen: Sequence[tuple[str, str]], meter: Meter) -> None:
+    """Measures the `chosen` modes and formats, or each workload's default ones if none are."""
+    for name in workloads:
+        for mode, trace_format in chosen or default_cells(name):
+            meter.add_cell(trace_sizes.WORKLOADS[name], mode, trace_format)

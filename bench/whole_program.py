@@ -7,6 +7,8 @@ from pathlib import Path
 from bench import peer, product
 from bench.measurement import Column, MeasurementError, Table, checked
 from bench.process import run
+from bench.runner import Runner
+from bench.subjects import WORKLOADS
 
 COLUMNS = [
     Column("setting", "setting".ljust(21)),
@@ -16,7 +18,7 @@ COLUMNS = [
 ]
 
 
-def measure(folder: Path) -> Table:
+def measure(folder: Path, runner: Runner) -> Table:
     native = [product.PYTHON, str(product.WORKLOADS / "torch_mix.py")]
     traces = folder / "mix"
     traced = product.trace_command(native, "reg_trace", "ndjson", traces)
@@ -27,6 +29,10 @@ def measure(folder: Path) -> Table:
         "reg_trace, warm cache": traced,
     }
     table = Table(f"torch_mix.py, one run each\npeer: {peer.PROVENANCE}", COLUMNS)
+    try:
+        runner.prime([WORKLOADS["torch_mix"]])
+    except MeasurementError as error:
+        table.add_error(error)
     for setting, command in commands.items():
         try:
             finished = checked(run(command, {"WARPLENS_CACHE_DIR": str(folder / "mix-cache")}))

@@ -103,7 +103,7 @@ def main() -> int:
         for _ in range(args.steps or 1):
             step_ms, ok = run_step(args.stages, host_inputs, device_inputs)
             if args.steps:
-                print(f"TIME ms={step_ms:.4f}", flush=True)
+                print(f"TIME ms={step_ms:.4f}\nEND monotonic_s={time.monotonic():.4f}", flush=True)
             total_ms += step_ms
             correct &= ok
     if profiler is not None:
