@@ -13,7 +13,7 @@ readonly build_packages=(
   librapidcheck-dev libxxhash-dev libzstd-dev libgtest-dev libgmock-dev libcurl4-openssl-dev
 )
 readonly python_packages=(python3 python3-venv ca-certificates)
-readonly lint_packages=(git clang-format clang-tidy shellcheck)
+readonly lint_packages=(git clang-format shellcheck)
 readonly slurm_packages=(slurm-wlm munge)
 readonly browser_packages=(chromium fonts-dejavu-core)
 
@@ -51,6 +51,11 @@ apt_install() {
   "${as_root[@]}" apt-get update -qq
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# scripts/tidy.py prefers version 22, which not every release has.
+clang_tidy_package() {
+  if apt-cache show clang-tidy-22 &>/dev/null; then echo clang-tidy-22; else echo clang-tidy; fi
 }
 
 pip_install() {
@@ -120,6 +125,7 @@ for purpose in "${@:-build}"; do
     test) python_install "${test_pins[@]}" ;;
     lint)
       apt_install "${lint_packages[@]}"
+      command -v clang-tidy-22 >/dev/null || apt_install "$(clang_tidy_package)"
       python_install "${lint_pins[@]}"
       ;;
     wheel) python_install "${wheel_pins[@]}" ;;

@@ -1,7 +1,7 @@
 """Runs clang-tidy in parallel over the build's sources, skipping those that passed before.
 
 A pass is remembered in the user's cache folder, under a hash of clang-tidy's version, its
-settings, the compile command and every file that the source includes. Checkouts share the cache.
+settings, the compiler's flags and every file that the source includes. Checkouts share the cache.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "warplens-tidy"
+# From version 22 on it passes over the system's headers, and takes a third of the time.
+CLANG_TIDY = os.environ.get("CLANG_TIDY") or shutil.which("clang-tidy-22") or "clang-tidy"
+# GCC 12's stable_sort calls a function that it marks as deprecated. The compiler checks our own.
+NOT_FOR_LIBSTDCXX = "--extra-arg=-Wno-deprecated-declarations"
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,9 @@ def cache_entry(unit: Unit, version: bytes) -> Path | None:
     if rule.returncode != 0:
         return None
     digest = hashlib.sha256(version + file_digest(ROOT / ".clang-tidy"))
-    digest.update(" ".join(unit.command).replace(str(ROOT), "").encode())
+    # Where the checkout and the tools lie changes no verdict.
+    flags = [word for word in unit.command if "/" not in word]
+    digest.update(" ".join([str(unit.source.relative_to(ROOT)), *flags]).encode())
     for name in shlex.split(rule.stdout.replace("\\\n", " "))[1:]:
         digest.update(file_digest(unit.directory / name))
     return CACHE / digest.hexdigest()
@@ -66,7 +73,7 @@ def check(unit: Unit, build: Path, version: bytes) -> bool:
         return True
     own_headers = f"--header-filter=^{re.escape(str(ROOT))}/(src|tests)/"
     result = subprocess.run(
-        ["clang-tidy", "--quiet", own_headers, "-p", str(build), str(unit.source)],
+        [CLANG_TIDY, "--quiet", own_headers, NOT_FOR_LIBSTDCXX, "-p", str(build), str(unit.source)],
         capture_output=True,
         text=True,
         check=False,
@@ -98,7 +105,7 @@ def main() -> int:
         parser.error("the build compiles nothing under these paths")
 
     CACHE.mkdir(parents=True, exist_ok=True)
-    version = subprocess.check_output(["clang-tidy", "--version"]).split(b"Host CPU")[0]
+    version = subprocess.check_output([CLANG_TIDY, "--version"]).split(b"Host CPU")[0]
     with ThreadPoolExecutor(args.jobs) as pool:
         passed = list(pool.map(lambda unit: check(unit, build, version), units))
     print(f"clang-tidy: {sum(passed)} of {len(units)} sources are clean")

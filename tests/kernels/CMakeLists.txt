@@ -28,9 +28,14 @@ test_cubin(warpgroups warpgroups.cu 90a)
 test_cubin(tensor_cores tensor_cores.cu 100a)
 add_custom_target(test_cubins DEPENDS ${cubins})
 
+file(SHA256 ${WARPLENS_NVDISASM} nvdisasm_hash)
+set(cached_nvdisasm ${CMAKE_CURRENT_BINARY_DIR}/cached_nvdisasm.sh)
+configure_file(cached_nvdisasm.sh ${cached_nvdisasm} @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${WARPLENS_NVDISASM})
+
 add_library(warplens_test_cubins STATIC cubins.cpp)
 add_dependencies(warplens_test_cubins test_cubins)
 target_include_directories(warplens_test_cubins PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(warplens_test_cubins PRIVATE CUBIN_DIR="${CMAKE_CURRENT_BINARY_DIR}"
-                                                        NVDISASM="${WARPLENS_NVDISASM}")
+                                                        NVDISASM="${cached_nvdisasm}")
 target_link_libraries(warplens_test_cubins PUBLIC warplens_sass)

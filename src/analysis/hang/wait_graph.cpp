@@ -200,6 +200,7 @@ class Builder {
 
   void break_cycles() {
     std::vector<std::set<size_t>> reached;
+    reached.reserve(nodes_.size());
     for (size_t index = 0; index < nodes_.size(); ++index) reached.push_back(reached_from(index));
     for (size_t index = 0; index < nodes_.size(); ++index) {
       const std::set<size_t>& cycle = reached[index];
