@@ -55,6 +55,12 @@ if(NOT WARPLENS_PRODUCT_ONLY)
                  REQUIRED)
   endforeach()
   file(REAL_PATH ${WARPLENS_NVCC} nvcc_file)
+  # The nvcc on PATH may be a script that starts the toolkit's, which knows where it is.
+  execute_process(COMMAND ${nvcc_file} --dryrun -E -x cu /dev/null OUTPUT_QUIET
+                  ERROR_VARIABLE nvcc_steps)
+  if(nvcc_steps MATCHES "#\\$ _HERE_=([^\n]+)")
+    file(REAL_PATH ${CMAKE_MATCH_1}/nvcc nvcc_file)
+  endif()
   get_filename_component(WARPLENS_CUDA_ROOT ${nvcc_file}/../.. ABSOLUTE)
 endif()
 

@@ -34,6 +34,18 @@ macro(_cupti_reject id evidence remedy)
   return()
 endmacro()
 
+# An nvcc may be a script that starts the toolkit's, which knows where it is.
+function(_cupti_toolkit_of result nvcc)
+  execute_process(COMMAND "${nvcc}" --dryrun -E -x cu /dev/null TIMEOUT 10 OUTPUT_QUIET
+                  ERROR_VARIABLE steps RESULT_VARIABLE status)
+  if(steps MATCHES "#\\$ _HERE_=([^\n]+)")
+    set(nvcc "${CMAKE_MATCH_1}/nvcc")
+  endif()
+  get_filename_component(nvcc "${nvcc}" REALPATH)
+  get_filename_component(toolkit "${nvcc}/../.." ABSOLUTE)
+  set(${result} "${toolkit}" PARENT_SCOPE)
+endfunction()
+
 # Toolkits and environments, best first.
 function(_cupti_usual_roots result)
   set(roots ${CUPTI_HINTS} ${CUDAToolkit_ROOT} $ENV{CUDAToolkit_ROOT})
@@ -42,9 +54,8 @@ function(_cupti_usual_roots result)
   foreach(entry IN LISTS compilers ITEMS "$ENV{CUDA_HOME}/bin/nvcc" "$ENV{CUDA_PATH}/bin/nvcc"
                                          "${_cupti_nvcc}")
     if(IS_ABSOLUTE "${entry}" AND NOT entry STREQUAL "/bin/nvcc")
-      get_filename_component(entry "${entry}" REALPATH)
-      get_filename_component(entry "${entry}/../.." ABSOLUTE)
-      list(APPEND roots "${entry}")
+      _cupti_toolkit_of(toolkit "${entry}")
+      list(APPEND roots "${toolkit}")
     endif()
   endforeach()
   unset(_cupti_nvcc CACHE)

@@ -128,6 +128,10 @@ Result<Needs> needs_of(const fs::path& binary) {
   for (const std::string& name : links->needed) {
     if (name.starts_with("libcupti")) needs.soname = name;
   }
+  if (links->yields_to_library_path && !needs.soname.empty()) {
+    for (const std::string_view entry : split_list(environment_value("LD_LIBRARY_PATH"), ':'))
+      needs.run_path.emplace_back(entry);
+  }
   for (const std::string_view entry : split_list(links->run_path, ':')) {
     needs.run_path.push_back(with_origin(std::string(entry), binary));
   }

@@ -24,8 +24,8 @@ struct Copy {
 /// What --binary asks of the loader.
 struct Needs {
   std::filesystem::path binary;
-  std::string soname;  ///< Empty if it does not link with CUPTI.
-  std::vector<std::filesystem::path> run_path;
+  std::string soname;                           ///< Empty if it does not link with CUPTI.
+  std::vector<std::filesystem::path> run_path;  ///< What the loader tries first for it.
 
   bool accepts(const Copy& copy) const { return soname.empty() || soname == copy.soname; }
 };

@@ -73,6 +73,7 @@ Status read_dynamic(ByteView file, const Elf64_Ehdr& header, ElfLinks& links) {
     if (tag == DT_NEEDED) links.needed.emplace_back(text);
     if (tag == DT_SONAME) links.soname = text;
     if (tag == DT_RUNPATH || (tag == DT_RPATH && links.run_path.empty())) links.run_path = text;
+    if (tag == DT_RUNPATH) links.yields_to_library_path = true;
   }
   return {};
 }

@@ -15,8 +15,9 @@ struct ElfLinks {
   uint32_t machine = 0;
   std::string soname;
   std::vector<std::string> needed;
-  std::string run_path;             ///< RUNPATH, or else RPATH.
-  std::set<std::string> cupti_api;  ///< The names that it exports and that start with "cupti".
+  std::string run_path;                 ///< RUNPATH, or else RPATH.
+  bool yields_to_library_path = false;  ///< LD_LIBRARY_PATH precedes a RUNPATH, but not an RPATH.
+  std::set<std::string> cupti_api;      ///< The names that it exports and that start with "cupti".
 };
 
 /// Errors do not repeat the path.

@@ -137,6 +137,14 @@ def test_both_accept_the_real_wheels(name, version, wheels, tmp_path, shared_pro
     assert accepted_by_both(tmp_path, shared_project)["CUPTI_API_VERSION"] == version
 
 
+def test_cmake_looks_behind_an_nvcc_that_is_a_script(tmp_path, fakes):
+    library = fakes.installation(tmp_path / "cuda")
+    nvcc = put(tmp_path / "bin/nvcc", f"#!/bin/sh\necho '#$ _HERE_={tmp_path}/cuda/bin' >&2\n")
+    nvcc.chmod(0o755)
+    found = Project(tmp_path / "project").configure(CMAKE_CUDA_COMPILER=nvcc)
+    assert found["CUPTI_LIBRARY"] == str(library)
+
+
 def test_both_name_a_stale_cache(tmp_path, fakes):
     project = Project(tmp_path / "project")
     library = fakes.installation(tmp_path / "cuda")

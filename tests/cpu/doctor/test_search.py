@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import subprocess
 
 import pytest
 from jsonschema import Draft202012Validator
@@ -14,6 +15,7 @@ from tests.cpu.doctor.layouts import (
     SCHEMA,
     WARPLENS,
     Doctor,
+    environment,
     of_our_build,
     program_needing,
     put,
@@ -144,6 +146,18 @@ def test_binary_needs_its_own_major(tmp_path, fakes):
     assert doctor.failed == ["wrong-major"]
     assert f"{app} needs libcupti.so.12" in doctor.words("wrong-major")
     assert "nvidia-cuda-cupti-cu12" in doctor.words("wrong-major")
+
+
+@pytest.mark.parametrize(("tags", "winner"), [("enable", "variable"), ("disable", "own")])
+def test_library_path_comes_before_a_runpath_and_after_an_rpath(tmp_path, fakes, tags, winner):
+    copies = {name: fakes.installation(tmp_path / name) for name in ("own", "variable")}
+    flags = f"-Wl,-rpath,{copies['own'].parent},--{tags}-new-dtags"
+    app = program_needing(copies["own"], tmp_path / "app", flags)
+    variables = {"LD_LIBRARY_PATH": copies["variable"].parent}
+    assert str(copies[winner]) in subprocess.check_output(
+        ["ldd", app], env=environment(**variables), text=True
+    )
+    assert Doctor("--no-gpu", "--binary", app, **variables).used == [copies[winner]]
 
 
 def test_damaged_binaries_are_read_or_refused(tmp_path, fakes):
