@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "support/byte_order_mark.h"
 #include "support/text.h"
 
 namespace warplens::analysis {
@@ -43,8 +44,7 @@ std::optional<uint64_t> number_after(std::string_view text, std::string_view mar
 
 Result<RegionTotals> sum_regions(std::string_view csv) {
   constexpr std::string_view kHeader = "warp_id,region_id,instruction,count";
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (csv.starts_with(kByteOrderMark)) csv.remove_prefix(kByteOrderMark.size());
+  csv = without_byte_order_mark(csv);
   if (!csv.starts_with(kHeader)) return Error{fmt::format("1: the header is not {}", kHeader)};
   RegionTotals totals;
   for (uint64_t number = 1; !csv.empty(); ++number) {

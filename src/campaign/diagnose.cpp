@@ -194,7 +194,7 @@ class Investigation {
                              .trials = options_.trials,
                              .output_dir = options_.folder};
     // A delay can make it hang, and that must not use up the budget.
-    options.target.timeout = {};
+    if (options.target.timeout >= options.budget) options.target.timeout = {};
     const Result<ReproduceResult> result = reproduce(options, runner_, listener_);
     can_provoke_ = note_step("reproduce", result, result.ok() ? result->report : "") ||
                    (result.ok() && result->input_is_unfit);

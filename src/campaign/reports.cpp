@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "campaign/trial_json.h"
+#include "support/local_time.h"
 #include "support/shell_words.h"
 
 namespace warplens::campaign {
@@ -17,13 +18,6 @@ constexpr const char* kPhaseNames[] = {"baseline", "search", "confirm"};
 template <typename T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
-}
-
-std::string local_time() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  char text[32];
-  return {text, std::strftime(text, sizeof text, "%FT%T", ::localtime_r(&now, &parts))};
 }
 
 Json points_json(const std::vector<ListedPoint>& points) {
@@ -129,7 +123,7 @@ std::string reduce_report(const ReduceOptions& options, const ReduceResult& resu
   };
   return finish(
       {{"metadata",
-        {{"timestamp", local_time()},
+        {{"timestamp", local_time("%FT%T")},
          {"config_file", options.config.native()},
          {"test_script",
           options.test_line.empty() ? join_shell_words(options.target.command) : options.test_line},

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "campaign/outputs.h"
 #include "campaign/reports.h"
 #include "campaign/session.h"
 #include "support/files.h"
@@ -16,6 +17,7 @@ namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 
+constexpr const char* kLogFile = "reproduce.log";
 constexpr double kShortestTimeoutS = 10;
 constexpr double kTimeoutFactor = 5;
 constexpr double kMostForMeasuring = 0.3;  // Of the budget.
@@ -67,9 +69,7 @@ class Reproducer {
     return {};
   }
 
-  std::string log_name() const {
-    return (options_.output_dir / "reproduce.log").lexically_normal();
-  }
+  std::string log_name() const { return (options_.output_dir / kLogFile).lexically_normal(); }
 
   Seconds left() const { return options_.budget - (Clock::now() - start_); }
 
@@ -319,23 +319,19 @@ bool fails_more_often(const Tally& delayed, const Tally& baseline) {
 
 Result<ReproduceResult> reproduce(const ReproduceOptions& options, Runner& runner,
                                   const Listener& listener) {
-  const auto chosen_or = [&](const fs::path& chosen, const char* name) {
-    return chosen.empty() ? (options.output_dir / name).lexically_normal() : chosen;
-  };
-  ReproduceResult result{.config = chosen_or(options.config, "reproducing_config.json"),
-                         .report = chosen_or(options.report, "reproduce_report.json")};
-  const fs::path log = chosen_or({}, "reproduce.log");
-  WL_TRY(check_distinct({result.config, result.report, log}));
-  for (const std::string& input : options.target.inputs)
-    WL_TRY(check_distinct({result.config, result.report, log, input}));
-  for (const fs::path& file : {result.config, result.report, log}) WL_TRY(prepare_output(file));
-  WL_ASSIGN(Session session,
-            Session::open({options.work_dir(), log, "reproduce", options.target.oracle, false},
-                          runner, listener));
+  WL_ASSIGN(const Outputs outputs,
+            prepare_outputs(options.output_dir, {options.config, options.report},
+                            {"reproducing_config.json", "reproduce_report.json", kLogFile},
+                            options.target.inputs));
+  ReproduceResult result{.config = outputs.config, .report = outputs.report};
+  WL_ASSIGN(Session session, Session::open({options.work_dir(), outputs.log, "reproduce",
+                                            options.target.oracle, false},
+                                           runner, listener));
   if (const Status ran = Reproducer(options, session, runner.width(), listener, result).run();
       !ran.ok()) {
     result.problem = interruption() != 0 ? Error{"interrupted"} : ran.error();
   }
+  if (!result.best) set_aside_earlier_config(result.config, listener);
   session.finish();
   WL_TRY(write_output_file(result.report, bytes_of(reproduce_report(options, result))));
   return result;

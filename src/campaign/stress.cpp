@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "campaign/outputs.h"
 #include "campaign/reports.h"
 #include "campaign/session.h"
 #include "support/demangle.h"
@@ -218,21 +219,18 @@ Status StressOptions::check() const {
 Result<StressResult> stress(const StressOptions& options, Runner& runner,
                             const Listener& listener) {
   WL_TRY(options.check());
-  const auto chosen_or = [&](const fs::path& chosen, const char* name) {
-    return chosen.empty() ? (options.output_dir / name).lexically_normal() : chosen;
-  };
-  StressResult result{.planned = planned_trials(options),
-                      .config = chosen_or(options.dump, "triggering_config.json"),
-                      .report = chosen_or(options.report, "stress_report.json")};
-  const fs::path log = chosen_or({}, "stress.log");
-  WL_TRY(check_distinct({result.config, result.report, log}));
-  for (const fs::path& file : {result.config, result.report, log}) WL_TRY(prepare_output(file));
-  WL_ASSIGN(Session session, Session::open({options.work_dir(), log, identity_of(options),
+  WL_ASSIGN(const Outputs outputs,
+            prepare_outputs(options.output_dir, {options.dump, options.report},
+                            {"triggering_config.json", "stress_report.json", "stress.log"}));
+  StressResult result{
+      .planned = planned_trials(options), .config = outputs.config, .report = outputs.report};
+  WL_ASSIGN(Session session, Session::open({options.work_dir(), outputs.log, identity_of(options),
                                             options.target.oracle, options.resume},
                                            runner, listener));
   result.seed = options.seed.value_or(session.seed());
   Stress campaign(options, session, listener, result);
-  campaign.run(log);
+  campaign.run(outputs.log);
+  if (!result.trigger) set_aside_earlier_config(result.config, listener);
   WL_TRY(write_output_file(result.report, bytes_of(stress_report(options, result))));
   if (campaign.is_over()) session.finish();
   return result;

@@ -19,6 +19,8 @@ namespace warplens::cli {
 namespace {
 
 constexpr double kLongestTimeoutS = 1e6;
+constexpr uint64_t kLongestBudgetS = 1'000'000;
+constexpr size_t kMostTrials = 1000;
 constexpr size_t kWidestArray = 1000;
 
 Status set_timeout(const std::string& text, std::chrono::milliseconds& timeout) {
@@ -124,6 +126,22 @@ void add_campaign_options(Command& command, CampaignOptions& options) {
   };
   command.options.insert(command.options.end(), shared.begin(), shared.end());
   command.takes_command = true;
+}
+
+Option budget_option(std::chrono::milliseconds& budget) {
+  return {"--budget", "SECONDS",
+          fmt::format("Stop reproducing after this long\nDefault: {}",
+                      budget / std::chrono::seconds(1)),
+          [&budget](const std::string& value) -> Status {
+            WL_ASSIGN(const uint64_t seconds, trace::parse_number(value, 1, kLongestBudgetS));
+            budget = std::chrono::seconds(seconds);
+            return {};
+          }};
+}
+
+Option trials_option(size_t& trials) {
+  return {"--trials", "N", fmt::format("For each of the two failure rates\nDefault: {}", trials),
+          count_setter(trials, 1, kMostTrials)};
 }
 
 int resolve_target(CampaignOptions& options, std::vector<std::string> words) {

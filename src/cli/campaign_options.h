@@ -23,6 +23,10 @@ struct CampaignOptions {
 /// Appends the shared flags, which write to `options`. The help shows the defaults that it holds.
 void add_campaign_options(Command& command, CampaignOptions& options);
 
+/// The flags that diagnose hands on to reproduce.
+Option budget_option(std::chrono::milliseconds& budget);
+Option trials_option(size_t& trials);
+
 /// Completes `options.target` with the command's words. Returns 0, or says what is wrong and
 /// returns the exit status.
 int resolve_target(CampaignOptions& options, std::vector<std::string> words);

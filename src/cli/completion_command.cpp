@@ -1,8 +1,10 @@
-#include <cstdio>
+#include <unistd.h>
 
+#include "cli/commands.h"
 #include "cli/completion.h"
 #include "cli/root_command.h"
 #include "cli/setters.h"
+#include "support/files.h"
 
 namespace warplens::cli {
 
@@ -12,8 +14,8 @@ Command completion_command() {
     const auto script_for = *shell == "bash"  ? bash_completion
                             : *shell == "zsh" ? zsh_completion
                                               : fish_completion;
-    std::fputs(script_for(root_command()).c_str(), stdout);
-    return 0;
+    if (write_all(STDOUT_FILENO, bytes_of(script_for(root_command())))) return 0;
+    return fail(file_error("write", "standard output"));
   };
   return {
       .name = "completion",

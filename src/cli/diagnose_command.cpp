@@ -15,15 +15,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr size_t kLongestBudgetS = 1'000'000;
-constexpr size_t kMostTrials = 1000;
-
 struct Flags {
   CampaignOptions shared{.target = {.timeout = std::chrono::minutes(30),
                                     .oracle = {.failure = campaign::Failure::kNonZero}}};
   campaign::DiagnoseOptions diagnose{.folder = "warplens-diagnose"};
   ReportOptions report;
-  size_t budget_s = 60;
   std::string unit;
   std::vector<std::string> session_files;
   std::string out;
@@ -35,7 +31,6 @@ struct Flags {
 Result<campaign::Diagnosis> investigate(Flags& flags) {
   campaign::DiagnoseOptions& options = flags.diagnose;
   options.warplens = fs::canonical("/proc/self/exe");
-  options.budget = std::chrono::seconds(flags.budget_s);
   WL_ASSIGN(const auto runner, make_runner(flags.shared, options.folder));
   return campaign::diagnose(options, *runner, make_listener(flags.shared));
 }
@@ -141,10 +136,8 @@ Command diagnose_command() {
        path_setter(options.folder)},
       {"--suppress", "FILE", "Hide the findings that this file's lines match",
        if_file(text_setter(options.suppressions))},
-      {"--budget", "SECONDS", "For reproducing\nDefault: 60",
-       count_setter(flags->budget_s, 1, kLongestBudgetS)},
-      {"--trials", "N", "For each failure rate\nDefault: 10",
-       count_setter(options.trials, 1, kMostTrials)},
+      budget_option(options.budget),
+      trials_option(options.trials),
       {"--compute-sanitizer", "PATH", "Also run this program's racecheck",
        path_setter(options.sanitizer)},
       {"--out", "FILE", "For a unit's session\nDefault: standard output",

@@ -4,6 +4,7 @@
 #include "campaign/library.h"
 #include "cli/commands.h"
 #include "cli/host_commands.h"
+#include "cli/setters.h"
 #include "host/doctor/doctor.h"
 
 namespace warplens::cli {
@@ -30,34 +31,21 @@ int run(Request request) {
 
 Command doctor_command() {
   const auto request = std::make_shared<Request>();
-  const auto set_path = [](std::filesystem::path& path) {
-    return [&path](const std::string& value) -> Status {
-      if (value.empty()) return Error{"the path is empty"};
-      path = value;
-      return {};
-    };
-  };
-  const auto set_switch = [](bool& on) {
-    return [&on](const std::string& value) {
-      on = value == "1";
-      return Status();
-    };
-  };
   doctor::Options& options = request->options;
   return {
       .name = "doctor",
       .help = "Check CUPTI, the driver and all else that warplens needs, and trace a tiny kernel",
       .examples = {"warplens doctor", "warplens doctor --no-gpu --binary ./app"},
       .footer = "Exit status: 0 if no check fails, 1 if one does, 2 bad usage",
-      .options = {{"--json", "", "Print JSON", set_switch(request->json)},
+      .options = {{"--json", "", "Print JSON", switch_setter(request->json)},
                   {"--no-gpu", "", "Skip what needs a driver, and call no CUPTI function",
-                   set_switch(options.no_gpu)},
+                   switch_setter(options.no_gpu)},
                   {"--cupti", "PATH", "Check only this library or installation",
-                   set_path(options.cupti)},
+                   path_setter(options.cupti)},
                   {"--binary", "FILE", "Check the CUPTI that this program or library links with",
-                   set_path(options.binary)},
+                   path_setter(options.binary)},
                   {"--cmake-cache", "FILE", "Check that a build which enables CUPTI has it",
-                   set_path(options.cmake_cache)}},
+                   path_setter(options.cmake_cache)}},
       .run = [=](const std::vector<std::string>&) { return run(*request); },
   };
 }

@@ -11,15 +11,11 @@
 namespace warplens::cli {
 namespace {
 
-constexpr size_t kLongestBudgetS = 1'000'000;
-constexpr size_t kMostTrials = 1000;
-
 struct Flags {
   CampaignOptions shared{.target = {.oracle = {.failure = campaign::Failure::kNonZero}}};
   campaign::ReproduceOptions reproduce;
   std::filesystem::path findings;
   size_t finding = 0;
-  size_t budget_s = 60;
 };
 
 Result<std::vector<analysis::Finding>> chosen_findings(const Flags& flags) {
@@ -85,7 +81,6 @@ int run(Flags& flags, std::vector<std::string> words) {
   options.findings = *std::move(findings);
   options.target = flags.shared.target;
   options.target.inputs.push_back(flags.findings);
-  options.budget = std::chrono::seconds(flags.budget_s);
   const auto runner = make_runner(flags.shared, options.work_dir());
   if (!runner.ok()) return fail(runner.error(), kExitUsage);
   const auto result = campaign::reproduce(options, **runner, make_listener(flags.shared));
@@ -117,10 +112,8 @@ Command reproduce_command() {
        .is_required = true},
       {"--finding", "N", "Only the Nth of the file, from 1\nDefault: all errors and warnings",
        count_setter(flags->finding, 1, UINT32_MAX)},
-      {"--budget", "SECONDS", "Stop after this long\nDefault: 60",
-       count_setter(flags->budget_s, 1, kLongestBudgetS)},
-      {"--trials", "N", "For each of the two failure rates\nDefault: 10",
-       count_setter(options.trials, 1, kMostTrials)},
+      budget_option(options.budget),
+      trials_option(options.trials),
       {"-o,--output-dir", "DIR", "Default: the current directory", path_setter(options.output_dir)},
       {"-m,--dump", "FILE", "The delay that reproduced\nDefault: DIR/reproducing_config.json",
        path_setter(options.config)},

@@ -5,6 +5,7 @@
 #include "cli/host_commands.h"
 #include "cli/injection.h"
 #include "cli/output_file.h"
+#include "cli/setters.h"
 #include "host/residual.h"
 #include "support/files.h"
 #include "support/text.h"
@@ -69,17 +70,6 @@ Command residual_command() {
     request->check.threshold_mib = *mib;
     return {};
   };
-  const auto set_json = [=](const std::string& path) -> Status {
-    if (path.empty()) return Error{"the file's name is empty"};
-    request->json = path;
-    return {};
-  };
-  const auto set_switch = [=](bool Request::*member) {
-    return [=](const std::string& value) {
-      (*request).*member = value == "1";
-      return Status();
-    };
-  };
   return {
       .name = "residual",
       .help = "Warn of GPU memory that is already in use, then run a command",
@@ -91,11 +81,12 @@ Command residual_command() {
                    .set = add_device,
                    .is_repeatable = true},
                   {"--threshold-mib", "N", "Warn above this; 100 by default", set_threshold},
-                  {"--json", "FILE", "Record each device's result; - for stdout", set_json},
+                  {"--json", "FILE", "Record each device's result; - for stdout",
+                   file_name_setter(request->json)},
                   {"--strict", "", "Exit 1 after a warning, and do not run the command",
-                   set_switch(&Request::strict)},
+                   switch_setter(request->strict)},
                   {"-v,--verbose", "", "Also list clean and skipped devices",
-                   set_switch(&Request::verbose)}},
+                   switch_setter(request->verbose)}},
       .takes_command = true,
       .run = [=](std::vector<std::string> command) { return run(*request, std::move(command)); },
   };

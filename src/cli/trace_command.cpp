@@ -1,9 +1,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <cctype>
-
 #include "cli/commands.h"
 #include "cli/injection.h"
 #include "cli/root_command.h"
@@ -11,6 +8,7 @@
 #include "cli/setting_options.h"
 #include "cli/trace_advice.h"
 #include "support/files.h"
+#include "support/shell_words.h"
 #include "support/text.h"
 #include "trace/settings.h"
 
@@ -21,16 +19,6 @@ struct TraceOptions {
   GivenSettings settings;
   std::string library;
 };
-
-std::string shell_word(const std::string& word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) || std::string_view("@%+=:,./-_").find(c) != std::string_view::npos;
-  };
-  if (!word.empty() && std::ranges::all_of(word, is_plain)) return word;
-  std::string quoted = "'";
-  for (const char c : word) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
 
 /// In CUTracer's words, for the scripts that read it.
 void print_banner(const trace::Settings& settings, const std::vector<std::string>& command) {
@@ -43,9 +31,7 @@ void print_banner(const trace::Settings& settings, const std::vector<std::string
       banner += fmt::format("  {} = {}\n", spec.shown_name(), printable(given->second));
     }
   }
-  banner += rule + "Running:";
-  for (const std::string& word : command) banner.append(" ").append(printable(shell_word(word)));
-  banner += "\n" + rule;
+  banner += fmt::format("{0}Running: {1}\n{0}", rule, printable(join_shell_words(command)));
   write_all(settings.mirror == trace::Mirror::kStdout ? STDOUT_FILENO : STDERR_FILENO,
             bytes_of(banner));
 }

@@ -12,6 +12,7 @@
 #include "debugger/target.h"
 #include "report/snapshot_request.h"
 #include "support/files.h"
+#include "support/process_tree.h"
 
 namespace warplens::debugger {
 namespace {

@@ -3,9 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <fstream>
-#include <map>
 #include <sstream>
 
 #include "support/text.h"
@@ -113,21 +111,6 @@ bool maps_for_host(pid_t pid, uint64_t address) {
       return line.substr(space + 1).starts_with('r');
   }
   return false;
-}
-
-std::vector<pid_t> family_of(pid_t pid) {
-  std::multimap<pid_t, pid_t> children;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (const pid_t child = pid_in(entry->path().filename().native()); child > 0)
-      children.emplace(pid_in(status_field(child, "PPid")), child);
-  }
-  std::vector<pid_t> family{pid};
-  for (size_t i = 0; i < family.size(); ++i) {
-    while (auto child = children.extract(family[i])) family.push_back(child.mapped());
-  }
-  return family;
 }
 
 }  // namespace warplens::debugger

@@ -4,7 +4,6 @@
 #include <sys/types.h>
 
 #include <string>
-#include <vector>
 
 #include "support/result.h"
 
@@ -29,8 +28,5 @@ bool is_stopped(pid_t pid);
 /// cuda-gdb and its helper, which the driver starts from the examined process.
 bool belongs_to_debugger(pid_t pid);
 bool maps_for_host(pid_t pid, uint64_t address);
-
-/// The process, and then all that descend from it.
-std::vector<pid_t> family_of(pid_t pid);
 
 }  // namespace warplens::debugger

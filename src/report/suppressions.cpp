@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "support/byte_order_mark.h"
 #include "support/suggest.h"
 
 namespace warplens::report {
 namespace {
 
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr std::string_view kBlanks = " \t\r";
 constexpr std::array<std::string_view, 3> kKeys{"kind", "kernel", "at"};
 
@@ -135,7 +135,7 @@ Status parse_line(std::string_view line, Suppression& rule) {
 
 Result<std::vector<Suppression>> parse_suppressions(std::string_view text,
                                                     const std::string& file) {
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_byte_order_mark(text);
   if (text.find('\0') != text.npos) return Error{file + ":1: this is not text", "save it as UTF-8"};
   std::vector<Suppression> rules;
   for (uint32_t number = 1; !text.empty(); ++number) {

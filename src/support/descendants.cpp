@@ -9,11 +9,9 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <map>
-#include <sstream>
 #include <thread>
 
-#include "support/text.h"
+#include "support/process_tree.h"
 
 namespace warplens {
 namespace {
@@ -23,23 +21,6 @@ using namespace std::chrono_literals;
 
 std::string mark() {
   return std::string("STARTED_BY_WARPLENS_").append(std::to_string(::getpid()));
-}
-
-std::multimap<pid_t, pid_t> children_by_parent() {
-  std::multimap<pid_t, pid_t> children;
-  std::error_code error;
-  for (fs::directory_iterator entry("/proc", error), end; !error && entry != end;
-       entry.increment(error)) {
-    const auto pid = parse_unsigned(entry->path().filename().native());
-    std::string text;
-    if (!pid || !std::getline(std::ifstream(entry->path() / "stat"), text, '\0')) continue;
-    // The name before it may hold anything.
-    std::istringstream fields(text.substr(text.rfind(')') + 1));
-    char state = 0;
-    pid_t parent = 0;
-    if (fields >> state >> parent) children.emplace(parent, static_cast<pid_t>(*pid));
-  }
-  return children;
 }
 
 }  // namespace
@@ -66,14 +47,9 @@ bool Descendants::is_strangers_orphan(pid_t child) const {
 }
 
 std::vector<pid_t> Descendants::living() const {
-  auto children = children_by_parent();
-  std::vector<pid_t> found{::getpid()};
-  for (size_t i = 0; i < found.size(); ++i) {
-    while (const auto child = children.extract(found[i])) {
-      const pid_t pid = child.mapped();
-      if (!inherited_.contains(pid) && (i > 0 || !is_strangers_orphan(pid))) found.push_back(pid);
-    }
-  }
+  std::vector<pid_t> found = family_of(::getpid(), [this](pid_t parent, pid_t child) {
+    return !inherited_.contains(child) && (parent != ::getpid() || !is_strangers_orphan(child));
+  });
   found.erase(found.begin());
   return found;
 }

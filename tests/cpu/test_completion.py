@@ -130,6 +130,13 @@ def test_fish(home):
     assert completed == CASES
 
 
+def test_a_script_that_cannot_be_written_is_a_failure(build):
+    command = [build / "bin/warplens", "completion", "bash"]
+    with Path("/dev/full").open("w") as full:
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, check=False)
+    assert (result.returncode, b"No space left" in result.stderr) == (1, True)
+
+
 def test_the_scripts_are_installed_where_shells_look(build, tmp_path):
     install = ["cmake", "--install", build / "src/cli", "--component", "product"]
     subprocess.run([*install, "--prefix", tmp_path], check=True, capture_output=True)

@@ -94,6 +94,15 @@ def test_a_check_that_never_ends_is_followed_by_the_debugger(diagnose):
     assert "hang.log" in diagnose.files("warplens-diagnose")
 
 
+def test_the_timeout_holds_for_the_trials_of_reproduce(diagnose):
+    # Left to itself, reproduce allows a trial at least ten seconds.
+    options = ["--timeout", "4", "--timeout-reproduces", "--trials", "1"]
+    command = diagnose.command(f"at({RACING_STORE}) and sleep(9)", CHECKED, FOUND)
+    diagnose.run("-o", "r.json", *options, "--", *command, status=1)
+    reproduction = json.loads((diagnose.folder / "r.json").read_text())["reproduction"]
+    assert (reproduction["method"], reproduction["reproduced"]) == ("reproduce", True)
+
+
 def test_a_unit_gives_cutracers_session(diagnose, tmp_path):
     (tmp_path / "work").mkdir()
     inner = Diagnose("diagnose", tmp_path / "work")

@@ -141,6 +141,26 @@ def test_not_reproduced_clears_nothing(reproduce):
     assert "reproducing_config.json" not in reproduce.files()
 
 
+def test_a_rerun_that_fails_sets_each_earlier_config_aside(reproduce):
+    config = reproduce.folder / "reproducing_config.json"
+    kept = {}
+    for number, pc in enumerate((16, 48), start=1):
+        reproduce.attempt(f"at({pc})", "--trials", "1")
+        name = f"reproducing_config.earlier-{number}.json"
+        kept[name] = config.read_text()
+        assert f"is now {name}" in reproduce.attempt("True", "--trials", "1", status=1)
+        assert not config.exists()
+    assert {name: (reproduce.folder / name).read_text() for name in kept} == kept
+
+
+def test_a_link_to_an_earlier_config_stays_with_a_warning(reproduce):
+    (reproduce.folder / "old.json").write_text("{}")
+    (reproduce.folder / "link.json").symlink_to("old.json")
+    output = reproduce.attempt("True", "--trials", "1", "-m", "link.json", status=1)
+    assert "link.json is not from this run" in output
+    assert (reproduce.folder / "link.json").read_text() == "{}"
+
+
 def test_failures_that_need_no_delay_are_no_reproduction(reproduce):
     assert "already ends with a non-zero exit status" in reproduce.attempt("True", status=1)
     reproduce.attempt("count % 2 == 0", status=1)

@@ -55,6 +55,14 @@ def test_it_stops_at_the_first_delay_that_reproduces(stress):
     assert "Reproduced in 1 of 7 trials (14%)" in output
 
 
+def test_a_rerun_that_finds_nothing_sets_the_earlier_config_aside(stress):
+    stress.run(*ONE_TRIAL, "--", PROGRAM, "true")
+    found = (stress.folder / "triggering_config.json").read_text()
+    assert "is not from this run" in stress.run(*ONE_TRIAL, "--", PROGRAM, "false")
+    assert "triggering_config.json" not in stress.files()
+    assert (stress.folder / "triggering_config.earlier-1.json").read_text() == found
+
+
 def test_a_passing_test_is_not_silently_taken_for_a_race(stress):
     assert "give --failure nonzero" in stress.run(PROGRAM, "true")
     output = stress.run("--failure", "nonzero", *ONE_TRIAL, PROGRAM, "true")

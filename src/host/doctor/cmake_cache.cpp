@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "support/byte_order_mark.h"
 #include "support/files.h"
 #include "support/text.h"
 
@@ -33,7 +34,6 @@ std::string_view unquoted(std::string_view text, char quote) {
 
 /// The entries about CUPTI. Nothing if no line has the form NAME:TYPE=VALUE.
 std::optional<Entries> parse(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   Entries entries;
   bool is_cache = false;
   while (!text.empty()) {
@@ -69,7 +69,7 @@ Status check_cmake_cache(const fs::path& file, Report& report) {
   const char* hint = "--cmake-cache takes the CMakeCache.txt of a build folder";
   const Result<Bytes> content = read_file(file, kLargestCache);
   if (!content.ok()) return Error{content.error().what, hint};
-  const std::optional<Entries> entries = parse(text_of(*content));
+  const std::optional<Entries> entries = parse(without_byte_order_mark(text_of(*content)));
   if (!entries) return Error{file.native() + " is not a CMake cache", hint};
 
   bool is_enabled = false;

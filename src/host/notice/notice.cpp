@@ -15,13 +15,14 @@
 #include <optional>
 #include <string_view>
 
+#include "support/byte_order_mark.h"
+
 namespace warplens::notice {
 namespace {
 
 constexpr std::string_view kDefaultText =
     "warplens: this process tried to use a GPU but has none (CUDA_VISIBLE_DEVICES is empty). Ask "
     "your administrator how to request one.";
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 constexpr size_t kLongestText = 4096;
 constexpr int kLongestWaitMs = 1000;  ///< For a full pipe or a stopped terminal.
 

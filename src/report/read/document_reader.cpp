@@ -2,6 +2,7 @@
 
 #include "report/read/evidence.h"
 #include "report/read/fields.h"
+#include "support/byte_order_mark.h"
 #include "support/files.h"
 
 namespace warplens::report {
@@ -67,11 +68,8 @@ Result<Document> parse_document(std::string_view json) {
 
 Result<Document> read_document(const std::filesystem::path& path) {
   constexpr uint64_t kMaxBytes = 256 << 20;
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   WL_ASSIGN(const Bytes bytes, read_file(path, kMaxBytes));
-  std::string_view text = text_of(bytes);
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  Result<Document> document = parse_document(text);
+  Result<Document> document = parse_document(without_byte_order_mark(text_of(bytes)));
   if (document.ok()) return document;
   return Error{path.native() + " holds no findings: " + document.error().message(),
                "write them with `warplens check --format json -o FILE`"};
