@@ -3,6 +3,7 @@
 import contextlib
 import os
 import unittest
+from collections import Counter
 from collections.abc import Generator
 from typing import Any
 
@@ -37,11 +38,14 @@ def _is_skip(error: BaseException) -> bool:
 
 class Checks:
     def __init__(self, config: pytest.Config) -> None:
-        self._checks_all: bool = config.getoption("warplens")
+        is_fast: bool = config.getoption("warplens_fast")
+        self._checks_all: bool = config.getoption("warplens") or is_fast
         given = config.getoption("warplens_option")
         self._defaults = dict(map(_parse, given))
         if len(self._defaults) < len(given):
             raise pytest.UsageError("--warplens-option repeats a name; give its values as a,b")
+        if is_fast:
+            self._defaults.setdefault("fast", True)
         self._root = config.invocation_params.dir
         # Nothing is being captured now. A hang ends the process, and what was captured with it.
         self._stderr = os.dup(2)
@@ -49,6 +53,8 @@ class Checks:
         self._checks_teardown = False
         self._launches = 0  # Not yet in a report.
         self._launches_by_test: dict[str, int] = {}
+        self._skipped: Counter[str] = Counter()  # Launches by reason, not yet in a report.
+        self._all_skipped: Counter[str] = Counter()
 
     def _options_of(self, item: pytest.Item) -> dict[str, Any] | None:
         """None for a test that is not checked. The nearest marker has the last word."""
@@ -90,6 +96,7 @@ class Checks:
         try:
             region.__exit__(None, error, None)
             self._launches += region.report["summary"]["launches"]
+            self._skipped.update({entry["reason"]: entry["count"] for entry in region.skipped})
             if region.status == 0:
                 return
             text, passes = region.text, region.ok
@@ -143,10 +150,13 @@ class Checks:
         if call.when == "teardown" and self._options_of(item) is not None:
             # Under xdist, a report's attributes are all that reaches the controller.
             outcome.get_result().warplens_launches, self._launches = self._launches, 0
+            outcome.get_result().warplens_skipped = dict(self._skipped)
+            self._skipped.clear()
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "warplens_launches"):
             self._launches_by_test[report.nodeid] = report.warplens_launches
+        self._all_skipped.update(getattr(report, "warplens_skipped", {}))
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         counts = self._launches_by_test.values()
@@ -156,6 +166,9 @@ class Checks:
                 f"tests with none: {sum(count == 0 for count in counts)} of {len(counts)}"
                 " (child processes are not checked)"
             )
+        for reason, count in sorted(self._all_skipped.items()):
+            launches = "1 launch" if count == 1 else f"{count} launches"
+            terminalreporter.write_line(f"warplens: skipped: {reason} ({launches})")
 
     def pytest_unconfigure(self) -> None:
         if self._region is not None:

@@ -133,6 +133,11 @@ class Check(_Region):
         return list(self.report["unchecked"])
 
     @property
+    def skipped(self) -> list[dict[str, Any]]:
+        """What the options left out, which does not change the status."""
+        return list(self.report["skipped"])
+
+    @property
     def text(self) -> str:
         return self._ended()[2]
 
@@ -216,7 +221,7 @@ def check(
     """Checks the kernels that any thread launches inside a `with` block, for races and hangs.
 
     Leaving the block waits for them, and raises CheckError unless they are clean. The options are
-    the long flags of `warplens check`, as in `kernel_filters="gemm"` and `memory="shared"`.
+    the long flags of `warplens check`, as in `kernel_filters="gemm"` and `fast=True`.
     """
     return Check(
         options,

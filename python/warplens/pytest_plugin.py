@@ -13,6 +13,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--warplens", action="store_true", help="check the kernels that each test launches"
     )
     group.addoption(
+        "--warplens-fast",
+        action="store_true",
+        help="as --warplens, but check only a sample of each test's launches and clusters",
+    )
+    group.addoption(
         "--warplens-marked",
         action="store_true",
         help="check only the tests marked warplens, and set up before any import can start CUDA",
@@ -27,7 +32,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def _set_up_if_asked(options: object) -> bool:
-    if not (getattr(options, "warplens", False) or getattr(options, "warplens_marked", False)):
+    flags = "warplens", "warplens_fast", "warplens_marked"
+    if not any(getattr(options, flag, False) for flag in flags):
         return False
     try:
         warplens.init()
@@ -63,6 +69,6 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     if any(item.get_closest_marker("warplens") for item in items):
         _activate(config)
         config.pluginmanager.get_plugin("warplens-checks").set_up_for(items)  # type: ignore[union-attr]
-    elif config.getoption("warplens_option") and not config.getoption("warplens"):
+    elif config.getoption("warplens_option") and not (config.getoption("warplens") or config.getoption("warplens_fast")):
         message = "--warplens-option has no effect without --warplens or a marker"
         config.issue_config_time_warning(pytest.PytestConfigWarning(message), stacklevel=1)

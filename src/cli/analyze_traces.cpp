@@ -7,6 +7,7 @@
 #include "cli/deadlock_summary.h"
 #include "cli/hang_report.h"
 #include "debugger/records.h"
+#include "report/sampling.h"
 
 namespace warplens::cli {
 namespace {
@@ -133,6 +134,10 @@ class Analysis {
     if (races &&
         (options_.shared_memory_only || reader->header().kernel->selection.shared_memory_only)) {
       collector_.add(report::Skipped{std::string(report::kGlobalMemorySkipped)});
+    }
+    const trace::TraceHeader& header = reader->header();
+    if (const auto skipped = report::skipped_clusters(header.kernel->selection, header.launch)) {
+      collector_.add(*skipped);
     }
     if (end) collect_end(path, *reader, *end, account);
     return {};

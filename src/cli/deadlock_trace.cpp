@@ -5,6 +5,7 @@
 #include "analysis/geometry.h"
 #include "analysis/hang/endings.h"
 #include "analysis/hang/polls.h"
+#include "analysis/hang/sampled.h"
 #include "analysis/race/checker.h"
 
 namespace warplens::cli {
@@ -64,17 +65,22 @@ class Replay {
     if (end.is_whole || !geometry_.is_possible() || !kernel_->selection.ctas.empty()) return end;
 
     const bool has_race_records = kernel_->modes.has(Mode::kRace);
-    if (has_race_records) end.diagnosis = hang::diagnose(snapshot);
+    if (has_race_records) end.diagnosis = diagnose(std::move(snapshot));
     if (end.diagnosis.certainty != hang::Certainty::kRunning) return end;
     const bool was_watched = outcome.reason.starts_with(hang::kEndedAsHung) ||
                              outcome.reason.starts_with(hang::kEndedByTimeout);
     snapshot = barriers_alone(was_watched);
     if (!has_race_records) add_polls(end.live, was_watched, snapshot);
-    end.diagnosis = hang::diagnose(snapshot);
+    end.diagnosis = diagnose(std::move(snapshot));
     return end;
   }
 
  private:
+  hang::Diagnosis diagnose(Snapshot snapshot) const {
+    hang::allow_for_sampling(kernel_->selection, snapshot.launch, snapshot);
+    return hang::diagnose(snapshot);
+  }
+
   void learn_text(const trace::Site& site) {
     const auto text = std::ranges::find(site.overrides, "sass", &trace::KeyOverride::key);
     if (text == site.overrides.end() || text->json.size() < 2) return;

@@ -2,6 +2,7 @@
 #include <latch>
 
 #include "report/read/journals.h"
+#include "report/sampling.h"
 #include "runtime/testing/fake_cubin.h"
 #include "runtime/testing/runtime_fixture.h"
 #include "support/testing.h"
@@ -189,6 +190,129 @@ TEST_F(Check, NarrowingIsSkippedAndStaysClean) {
   const report::Report found = at_exit();
   EXPECT_EQ(found.exit_status(), ExitStatus::kClean);
   EXPECT_THAT(found.skipped, ElementsAre(Field(&Skipped::count, 3), Field(&Skipped::count, 2)));
+}
+
+TEST_F(Check, OnlyTheFirstLaunchesOfEachKernelAndShapeAreChecked) {
+  settings_.launches.per_shape = 2;
+  const CUfunction k = kernel("k");
+  const Launch plain{k, &out_};
+  std::vector<Launch> shapes{plain, plain, plain, plain, with_dynamic_shared(k), {kernel("other"), &out_}};
+  shapes[1].config.grid = {1, 2, 1};
+  shapes[2].config.block = {32, 2, 1};
+  shapes[3].config.cluster = {2, 1, 1};
+  shapes[3].path = Path::kEx;
+  for (const Launch& shape : shapes) {
+    for (int i = 0; i < 10; ++i) ASSERT_EQ(launch(shape), CUDA_SUCCESS);
+  }
+  const report::Report found = at_exit();
+  EXPECT_EQ(found.exit_status(), ExitStatus::kClean);
+  EXPECT_EQ(found.launches, 6 * 2);
+  EXPECT_THAT(found.skipped, ElementsAre(report::skipped_repeats(2, 6 * 8)));
+}
+
+TEST_F(Check, ARepeatAsksTheDriverNothingOnceCapturesHaveEnded) {
+  static int questions;
+  static const auto is_capturing = Cuda::driver().cuStreamIsCapturing;
+  environment_.driver.cuStreamIsCapturing = [](CUstream stream, CUstreamCaptureStatus* status) {
+    ++questions;
+    return is_capturing(stream, status);
+  };
+  settings_.launches.per_shape = 1;
+  const CUfunction k = kernel("k");
+  const CUstream first = cuda_.create_stream(), second = cuda_.create_stream();
+  CUgraph_st graphs[2];
+  begin_capture(first, graphs[0]);
+  begin_capture(second, graphs[1]);
+  end_capture(first);
+  launch({.function = k, .out = &out_, .stream = second});
+  end_capture(second);
+  launch({k, &out_});
+  synchronize();
+  questions = cuda_.stream_operations = 0;
+  launch({k, &out_});
+  EXPECT_THAT(so_far().skipped, ElementsAre(report::skipped_repeats(1, 1)));
+  for (int i = 0; i < 99; ++i) launch({k, &out_});
+  EXPECT_EQ(questions + cuda_.stream_operations, 0);
+  EXPECT_THAT(at_exit().skipped, ElementsAre(report::skipped_repeats(1, 100)));
+}
+
+TEST_F(Check, ShapesAreCountedInsideTheWindow) {
+  settings_.launches = {.skip = 3, .count = 6, .per_shape = 2};
+  const CUfunction k = kernel("k");
+  for (int i = 0; i < 11; ++i) launch({k, &out_});
+  const report::Report found = at_exit();
+  EXPECT_EQ(found.launches, 2);
+  EXPECT_THAT(found.skipped, testing::UnorderedElementsAre(report::skipped_repeats(2, 4),
+                                                           Field(&Skipped::count, 5)));
+}
+
+TEST_F(Check, OtherCodeUnderAnOldHandleAndNameIsNoRepeat) {
+  settings_.launches.per_shape = 1;
+  const CUfunction old = kernel("k");
+  launch({old, &out_});
+  synchronize();
+  cuda_.unload(old->module);
+  ASSERT_EQ(kernel("k", "variant 8"), old);
+  launch({old, &out_});
+  EXPECT_EQ(at_exit().launches, 2);
+}
+
+TEST_F(Check, GraphNodesCountAsLaunchesOfTheirShape) {
+  settings_.launches.per_shape = 2;
+  const CUfunction racy = kernel("racy");
+  CUgraph_st graph;
+  CUgraphExec_st exec;
+  for (int i = 0; i < 3; ++i) add_kernel_node(graph, {racy, &out_});
+  add_kernel_node(graph, {kernel("k"), &out_});
+  instantiate(exec, graph);
+  for (int i = 0; i < 2; ++i) launch_graph(exec);
+  synchronize();
+  cuda_.stream_operations = 0;
+  launch_graph(exec);
+  // Only the event that orders replays is waited for and recorded.
+  EXPECT_LE(cuda_.stream_operations, 2);
+  launch({racy, &out_});
+  const report::Report found = at_exit();
+  EXPECT_THAT(found.findings, ElementsAre(Field(&Finding::count, 2 * 20)));
+  EXPECT_EQ(found.launches, 4);
+  EXPECT_THAT(found.skipped, ElementsAre(report::skipped_repeats(2, 9)));
+}
+
+TEST_F(Check, ClustersAreSkippedOnlyInAGridThatHasMoreThanItsEnds) {
+  const CUfunction k = kernel("sampled");
+  launch({k, &out_, 1, {.grid = {4, 2, 1}}});
+  launch({k, &out_, 1, {.grid = {16, 1, 1}, .cluster = {2, 1, 1}}, nullptr, Path::kEx});
+  synchronize();
+  EXPECT_THAT(so_far().skipped, IsEmpty());
+  launch({k, &out_, 1, {.grid = {3, 3, 1}}});
+  const report::Report found = at_exit();
+  EXPECT_EQ(found.exit_status(), ExitStatus::kClean);
+  EXPECT_THAT(found.skipped, ElementsAre(AllOf(Field(&Skipped::reason, HasSubstr("last 4 CTAs")),
+                                               Field(&Skipped::count, 1))));
+}
+
+TEST(ShapeCounts, ShapesThatNeverRepeatAreAllChosenAndLeaveRoomForOneThatDoes) {
+  const auto counts = std::make_unique<ShapeCounts>(1);
+  const Kernel kernel;
+  for (uint32_t width = 1; width < 4 * ShapeCounts::kCapacity; ++width) {
+    ASSERT_TRUE(counts->try_count(kernel, {.grid = {width, 1, 1}}));
+  }
+  const LaunchConfig steady{.grid = {1, 2, 3}};
+  EXPECT_TRUE(counts->try_count(kernel, steady));
+  EXPECT_FALSE(counts->try_count(kernel, steady));
+}
+
+TEST(ShapeCounts, ThreadsShareTheLimit) {
+  const auto counts = std::make_unique<ShapeCounts>(3);
+  const Kernel kernel;
+  std::atomic<int> chosen = 0;
+  const auto count = [&] {
+    for (uint32_t i = 0; i < 10'000; ++i) chosen += counts->try_count(kernel, {.grid = {i / 10}});
+  };
+  std::jthread other(count);
+  count();
+  other.join();
+  EXPECT_EQ(chosen, 3 * 1000);
 }
 
 TEST_F(Check, WithSharedMemoryAloneALaunchThatHasNoneIsNotRewritten) {

@@ -174,7 +174,7 @@ void GraphExec::replay(ApiCall& call, CUgraphExec& handle, CUstream stream) {
     if (!plan || !enabled) continue;
     std::shared_ptr<LaunchTrace> trace;
     if (!tracer_.is_retired())
-      trace = tracer_.start(*plan, launches, tracer_.choose(*plan->kernel));
+      trace = tracer_.start(*plan, launches, tracer_.choose(*plan->kernel, plan->config));
     if (plan->has_probes()) {
       members.push_back({std::move(trace), slot, conditional});
     } else if (trace) {

@@ -1,5 +1,6 @@
 #include "runtime/launch_check.h"
 
+#include "report/sampling.h"
 #include "runtime/log.h"
 
 namespace warplens::runtime {
@@ -105,6 +106,9 @@ void LaunchCheck::conclude(const trace::Outcome& outcome) {
   for (const auto& unchecked : found.unchecked) output_.journal->add(unchecked);
   if (outcome.state != State::kComplete && found.unchecked.empty()) note_unchecked(outcome.reason);
   output_.count_checked(launch_.unmangled_name, 1);
+  if (const auto skipped = report::skipped_clusters(kernel_->selection, launch_)) {
+    output_.journal->add(*skipped);
+  }
 }
 
 void LaunchCheck::note_failure(const std::exception& error) {

@@ -36,6 +36,7 @@ struct CheckOutput {
   std::unique_ptr<report::Journal> journal;
   MakeDetector make_detector;
   analysis::race::CheckOptions options;
+  uint32_t launches_per_shape = 0;
 
   void count_checked(const std::string& kernel, uint64_t launches) const;
 };

@@ -5,8 +5,32 @@
 #include "runtime/nvtx.h"
 
 namespace warplens::runtime {
+namespace {
 
-bool LaunchChooser::choose() {
+bool has_window(trace::LaunchChoice choice) {
+  choice.per_shape = 0;
+  return !choice.is_every_launch();
+}
+
+}  // namespace
+
+LaunchChooser::LaunchChooser(const trace::LaunchChoice& choice)
+    : choice_(choice),
+      has_window_(has_window(choice)),
+      shapes_(choice.per_shape != 0 ? std::make_unique<ShapeCounts>(choice.per_shape) : nullptr) {}
+
+Choice LaunchChooser::choose(const Kernel& kernel, const LaunchConfig& config) {
+  if (has_window_ && !is_in_window()) return Choice::kLeftOut;
+  // Nothing would be saved by passing over one that needs no probes.
+  if (!shapes_ || needs_no_probes(kernel, config.dynamic_shared_bytes)) return Choice::kChosen;
+  return shapes_->try_count(kernel, config) ? Choice::kChosen : Choice::kRepeat;
+}
+
+void LaunchChooser::forget_shapes() {
+  if (shapes_) shapes_->clear();
+}
+
+bool LaunchChooser::is_in_window() {
   if (choice_.profiler_api && !profiling_) {
     missed_profiler_.store(true, std::memory_order_relaxed);
     return false;

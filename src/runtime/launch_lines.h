@@ -14,6 +14,13 @@ namespace warplens::runtime {
 /// Names a stack that EventLines holds.
 enum class StackIndex : uint32_t { kNone };
 
+/// What the settings make of one launch.
+enum class Choice : uint8_t {
+  kLeftOut,  ///< By a filter or a window.
+  kRepeat,   ///< Enough launches of its kernel and shape came before it.
+  kChosen,
+};
+
 /// Plain data, because the launching thread only queues it.
 struct LaunchLine {
   const Kernel* kernel = nullptr;  ///< Must outlive the log.
@@ -21,9 +28,11 @@ struct LaunchLine {
   CUstream stream = nullptr;
   std::optional<uint64_t> checksum;
   bool in_graph = false;
-  bool traced = false;
+  Choice choice = Choice::kLeftOut;
   StackIndex stack = StackIndex::kNone;
   uint64_t id = 0;  ///< Given by the queue.
+
+  bool is_chosen() const { return choice == Choice::kChosen; }
 };
 
 void append_log_line(std::string& text, const LaunchLine& line);

@@ -17,7 +17,7 @@ void LaunchQueue::take(std::vector<LaunchLine>& lines) {
                      .stream = slot.stream,
                      .checksum = slot.has_checksum ? std::optional(slot.checksum) : std::nullopt,
                      .in_graph = slot.in_graph,
-                     .traced = slot.traced,
+                     .choice = slot.choice,
                      .stack = slot.stack,
                      .id = id});
   }

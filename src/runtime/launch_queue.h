@@ -46,7 +46,7 @@ class LaunchQueue {
     StackIndex stack;
     bool has_checksum;
     bool in_graph;
-    bool traced;
+    Choice choice;
     std::atomic<uint32_t> filled_for;  ///< stamp() of the id, written last.
   };
   static_assert(sizeof(Slot) == kCacheLineBytes);
@@ -70,7 +70,7 @@ class LaunchQueue {
     slot.stack = line.stack;
     slot.has_checksum = line.checksum.has_value();
     slot.in_graph = line.in_graph;
-    slot.traced = line.traced;
+    slot.choice = line.choice;
     slot.filled_for.store(stamp(id), std::memory_order_release);
     // The taker's core had that memory last, and the next launch should not wait for it.
     __builtin_prefetch(&slots_[(id + 1) % kCapacity], 1);

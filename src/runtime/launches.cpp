@@ -66,14 +66,14 @@ void conclude(Tracer& tracer, const SelectedLaunch& selected, CUresult status) {
 
 /// Logs the launch. Returns null unless it is to have a trace.
 std::shared_ptr<SelectedLaunch> select(Tracer& tracer, const Kernel& kernel, CUfunction handle,
-                                       const LaunchConfig& config, CUstream stream, bool chosen) {
-  if (!chosen) {
-    tracer.pass_over(kernel, config, stream);
+                                       const LaunchConfig& config, CUstream stream, Choice choice) {
+  if (choice != Choice::kChosen) {
+    tracer.pass_over(kernel, config, stream, choice);
     return nullptr;
   }
   LaunchPlan plan = tracer.plan(kernel, handle, config);
   LaunchCall call{stream};
-  auto trace = tracer.start(plan, call, true);
+  auto trace = tracer.start(plan, call, choice);
   if (!trace) return nullptr;
   return std::make_shared<SelectedLaunch>(SelectedLaunch{std::move(plan), std::move(trace)});
 }
@@ -87,12 +87,12 @@ void report_if_launched(Tracer& tracer, ApiCall& call, const Error& error) {
 
 /// `known` is the kernel, if this context has launched it before.
 void handle_interesting(Tracer& tracer, ApiCall& call, Launch& launch, const Kernel* known) {
-  const bool known_is_chosen = known && tracer.choose(*known);
+  Choice choice = known ? tracer.choose(*known, launch.config) : Choice::kLeftOut;
   // Most launches of a long job are passed over, so they make no driver call.
   if (known && known->interest == Interest::kTrace &&
-      (!known_is_chosen || needs_no_probes(*known, launch.config.dynamic_shared_bytes)) &&
+      (choice != Choice::kChosen || needs_no_probes(*known, launch.config.dynamic_shared_bytes)) &&
       tracer.settings().kernel_events == trace::KernelEvents::kOff) {
-    return tracer.announce(*known, launch.config, launch.stream, known_is_chosen);
+    return tracer.announce(*known, launch.config, launch.stream, choice);
   }
   const CUstream stream = call.explicit_stream(launch.stream);
   const RelaxedCapture relaxed(tracer.driver());
@@ -101,9 +101,9 @@ void handle_interesting(Tracer& tracer, ApiCall& call, Launch& launch, const Ker
   const Result<const Kernel*> kernel = tracer.identify(context, launch.function);
   if (!kernel.ok()) return report_if_launched(tracer, call, kernel.error());
 
-  const bool chosen = known ? known_is_chosen : tracer.choose(**kernel);
+  if (!known) choice = tracer.choose(**kernel, launch.config);
   const auto selected =
-      select(tracer, **kernel, launch.function, launch.config, launch.stream, chosen);
+      select(tracer, **kernel, launch.function, launch.config, launch.stream, choice);
   if (!selected) return;
   call.on_return = [&tracer, selected](CUresult status) { conclude(tracer, *selected, status); };
   if (!selected->plan.has_probes()) return;
@@ -116,7 +116,7 @@ void handle(Tracer& tracer, ApiCall& call, Launch launch) {
   if (tracer.is_capturing(call.explicit_stream(launch.stream))) return;
   const Kernel* kernel = tracer.catalog().known(call.context, launch.function);
   if (kernel && kernel->interest == Interest::kLogOnly) {
-    tracer.announce(*kernel, launch.config, launch.stream, false);
+    tracer.announce(*kernel, launch.config, launch.stream, Choice::kLeftOut);
   } else {
     handle_interesting(tracer, call, launch, kernel);
   }
@@ -137,7 +137,7 @@ void run_natively(Tracer& tracer, ApiCall& call, std::span<const UntraceableLaun
         tracer.identify(context_of(tracer.driver(), stream, call.context), function);
     if (!kernel.ok()) return report_if_launched(tracer, call, kernel.error());
     if (const auto selected =
-            select(tracer, **kernel, function, config, stream, tracer.choose(**kernel))) {
+            select(tracer, **kernel, function, config, stream, tracer.choose(**kernel, config))) {
       selected->plan.native_reason = reason;
       all_selected.push_back(selected);
     }

@@ -164,14 +164,14 @@ void Log::note_unprobed_of(Log& other) {
 
 void Log::write_launches() {
   for (const LaunchLine& line : writing_) {
-    if (line.traced && !needs_no_probes(*line.kernel, line.config.dynamic_shared_bytes)) continue;
+    if (line.is_chosen() && !needs_no_probes(*line.kernel, line.config.dynamic_shared_bytes)) continue;
     line.in_graph ? unprobed_.note_anywhere() : unprobed_.note(line.stream);
   }
   if (on_launches_) contain_exceptions([this] { on_launches_(writing_); });
   write_lines(main_.get(), writing_, text_, append_log_line);
   write_lines(events_.get(), writing_, text_, std::bind_front(&EventLines::append, &event_lines_));
   write_lines(mirror_, writing_, text_, [this](std::string& text, const LaunchLine& line) {
-    if (line.traced || mirrors_every_launch_) append_log_line(text, line);
+    if (line.is_chosen() || mirrors_every_launch_) append_log_line(text, line);
   });
 }
 

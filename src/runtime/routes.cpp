@@ -73,6 +73,7 @@ constexpr std::pair<size_t, size_t> kPerThreadForms[] = {
     {WL_ID(cuStreamBeginCapture), WL_ID(cuStreamBeginCapture_ptsz)},
     {WL_ID(cuStreamBeginCapture_v2), WL_ID(cuStreamBeginCapture_v2_ptsz)},
     {WL_ID(cuStreamBeginCaptureToGraph), WL_ID(cuStreamBeginCaptureToGraph_ptsz)},
+    {WL_ID(cuStreamEndCapture), WL_ID(cuStreamEndCapture_ptsz)},
 };
 
 void route_launches(Routes& routes, Tracer& tracer) {
@@ -88,8 +89,12 @@ void route_launches(Routes& routes, Tracer& tracer) {
   add(WL_ID(cuLaunchGridAsync), on_legacy_launch_grid_async);
   for (const size_t id : {WL_ID(cuStreamBeginCapture), WL_ID(cuStreamBeginCapture_v2),
                           WL_ID(cuStreamBeginCaptureToGraph)}) {
-    routes[id].on_entry = [&tracer](ApiCall&) { tracer.note_capture(); };
+    // The first argument of each is the stream.
+    routes[id].on_entry = [&tracer](ApiCall& call) { tracer.note_capture(call.as<CUstream>()); };
   }
+  WL_ROUTE(cuStreamEndCapture, call.on_return = [&tracer, stream = p.hStream](CUresult status) {
+    if (status == CUDA_SUCCESS) tracer.note_end_of_capture(stream);
+  });
 }
 
 void route_hints(Routes& routes, KernelCatalog& catalog) {

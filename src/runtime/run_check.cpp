@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "report/sampling.h"
 #include "support/text.h"
 
 namespace warplens::runtime {
@@ -13,22 +14,25 @@ Result<std::unique_ptr<CheckOutput>> open_check_output(const trace::Settings& se
   analysis::race::CheckOptions options{.shared_memory_only = settings.selection.shared_memory_only};
   if (settings.memory_limit_mb != 0) options.memory_limit_bytes = settings.memory_limit_mb << 20;
   return std::make_unique<CheckOutput>(
-      CheckOutput{std::move(journal), std::move(make_detector), std::move(options)});
+      CheckOutput{std::move(journal), std::move(make_detector), std::move(options), settings.launches.per_shape});
 }
 
 void count_unprobed(const CheckOutput& output, std::span<const LaunchLine> launches) {
   report::Skipped filtered{"kernels that -k or --kernel-regex leaves out", 0};
   report::Skipped unchosen{
       "launches that --launch-skip, --launch-count, --nvtx-range or --profiler-api leaves out", 0};
+  report::Skipped repeats = report::skipped_repeats(output.launches_per_shape, 0);
   std::map<const Kernel*, uint64_t> clean;
   for (const LaunchLine& line : launches) {
-    if (!line.traced) {
+    if (line.choice == Choice::kRepeat) {
+      ++repeats.count;
+    } else if (!line.is_chosen()) {
       ++(line.kernel->matches_filter ? unchosen : filtered).count;
     } else if (needs_no_probes(*line.kernel, line.config.dynamic_shared_bytes)) {
       ++clean[line.kernel];
     }
   }
-  for (const report::Skipped* skipped : {&filtered, &unchosen}) {
+  for (const report::Skipped* skipped : {&filtered, &unchosen, &repeats}) {
     if (skipped->count > 0) output.journal->add(*skipped);
   }
   for (const auto& [kernel, count] : clean) output.count_checked(kernel->demangled, count);

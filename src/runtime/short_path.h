@@ -1,4 +1,4 @@
-// All that runs for most launches of an unselected kernel.
+// All that runs for most launches of an unselected kernel, and for those that sampling passes over.
 //
 // The program's work between two launches evicts our code and data, so the cost is the number of
 // cache lines and pages touched. Hence this is inlined into the callback, calls nothing, and uses
@@ -8,6 +8,8 @@
 #pragma once
 
 #include <cupti.h>
+
+#include <span>
 
 #include "runtime/tracer.h"
 
@@ -26,21 +28,24 @@ inline bool try_short_path(Tracer& tracer, CUpti_CallbackId id, const CUpti_Call
            *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
   }
   *call.correlationData = 0;
-  const auto announce = [&](CUfunction handle, const auto& shape) {
+  const auto announce = [&](CUfunction handle, const auto& shape, std::span<const CUlaunchAttribute> attributes) {
     const auto [kernel, is_log_only] = tracer.catalog().recent().find(call.context, handle);
-    if (is_log_only) return tracer.try_announce(*kernel, config_of(shape), shape.hStream, false);
-    return kernel && needs_no_probes(*kernel, shape.sharedMemBytes) &&
-           tracer.chooser().chooses_all() &&
-           tracer.try_announce(*kernel, config_of(shape), shape.hStream, true);
+    // No attribute shows in a log line.
+    if (is_log_only) {
+      return tracer.try_announce(*kernel, config_of(shape), shape.hStream, Choice::kLeftOut);
+    }
+    if (!kernel) return false;
+    LaunchConfig config = config_of(shape);
+    for (const auto& attribute : attributes) apply_attribute(attribute.id, attribute.value, config);
+    return tracer.try_pass(*kernel, config, shape.hStream);
   };
   if (!is_extended) {
     const auto& params = *static_cast<const cuLaunchKernel_params*>(call.functionParams);
-    return announce(params.f, params);
+    return announce(params.f, params, {});
   }
-  // No attribute shows in a log line.
   const auto& params = *static_cast<const cuLaunchKernelEx_params*>(call.functionParams);
   return params.config && (params.config->attrs || params.config->numAttrs == 0) &&
-         announce(params.f, *params.config);
+         announce(params.f, *params.config, {params.config->attrs, params.config->numAttrs});
 }
 
 }  // namespace warplens::runtime

@@ -68,7 +68,7 @@ void Tracer::take_over_from(Tracer& other) {
 void Tracer::learn_from(Tracer& other) {
   catalog_.forget_handles();  // It has not heard of what was unloaded meanwhile.
   catalog_.copy_hints_from(other.catalog_);
-  if (other.has_captured_) note_capture();
+  if (other.may_be_capturing_) may_be_capturing_ = true;
   if (other.shares_memory_) note_shared_memory();
 }
 
@@ -179,21 +179,23 @@ void Tracer::report_on(const LaunchPlan& plan) {
   }
 }
 
-bool Tracer::choose(const Kernel& kernel) {
-  return kernel.interest == Interest::kTrace && chooser_.choose();
+Choice Tracer::choose(const Kernel& kernel, const LaunchConfig& config) {
+  return kernel.interest == Interest::kTrace ? chooser_.choose(kernel, config) : Choice::kLeftOut;
 }
 
 void Tracer::announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream,
-                      bool chosen) {
-  log_->launch({.kernel = &kernel, .config = config, .stream = stream, .traced = chosen});
-  count_first_unprobed(chosen);
+                      Choice choice) {
+  log_->launch({.kernel = &kernel, .config = config, .stream = stream, .choice = choice});
+  count_first_unprobed(choice);
 }
 
 /// The log's thread counts such launches, but the verdict depends on whether there was one at all,
 /// and the program may be gone before that thread wakes.
-void Tracer::count_first_unprobed(bool chosen) {
-  std::atomic<bool>& counted = counted_unprobed_[chosen ? 1 : 0];
-  if (environment_.check && !counted && !counted.exchange(true)) log_->flush();
+void Tracer::count_first_unprobed(Choice choice) {
+  std::atomic<bool>& announced = announced_[static_cast<size_t>(choice)];
+  if (announced || settings().kernel_events != trace::KernelEvents::kOff) return;
+  if (environment_.check) log_->flush();
+  announced = true;
 }
 
 void Tracer::report_unseen(const std::string& what) {
@@ -203,7 +205,7 @@ void Tracer::report_unseen(const std::string& what) {
   if (environment_.check) environment_.check->journal->add(analysis::Unchecked{"", what});
 }
 
-void Tracer::pass_over(const Kernel& kernel, const LaunchConfig& config, CUstream stream) {
+void Tracer::pass_over(const Kernel& kernel, const LaunchConfig& config, CUstream stream, Choice choice) {
   LaunchPlan plan{.kernel = &kernel, .config = config};
   if (kernel.interest == Interest::kChecksum) {
     plan = this->plan(kernel, kernel.function, config);
@@ -212,7 +214,7 @@ void Tracer::pass_over(const Kernel& kernel, const LaunchConfig& config, CUstrea
     plan.preparation = clones_.prepare(kernel);
   }
   LaunchCall call{stream};
-  start(plan, call, false);
+  start(plan, call, choice);
 }
 
 const CallStack& Tracer::stack_of(LaunchCall& call) const {
@@ -220,7 +222,7 @@ const CallStack& Tracer::stack_of(LaunchCall& call) const {
   return *call.stack;
 }
 
-std::shared_ptr<LaunchTrace> Tracer::start(const LaunchPlan& plan, LaunchCall& call, bool chosen) {
+std::shared_ptr<LaunchTrace> Tracer::start(const LaunchPlan& plan, LaunchCall& call, Choice choice) {
   const trace::KernelEvents events = settings().kernel_events;
   if (!call.kept_stack &&
       (events == trace::KernelEvents::kDedup || events == trace::KernelEvents::kFull)) {
@@ -229,9 +231,9 @@ std::shared_ptr<LaunchTrace> Tracer::start(const LaunchPlan& plan, LaunchCall& c
   const uint64_t id =
       log_->launch({plan.kernel, plan.config, call.stream,
                     plan.preparation ? plan.preparation->checksum : std::nullopt, call.is_graph,
-                    chosen, call.kept_stack.value_or(StackIndex::kNone)});
-  if (!chosen || plan.is_clean_as_it_is()) {
-    count_first_unprobed(chosen);
+                    choice, call.kept_stack.value_or(StackIndex::kNone)});
+  if (choice != Choice::kChosen || plan.is_clean_as_it_is()) {
+    count_first_unprobed(choice);
     return nullptr;
   }
 
@@ -263,8 +265,22 @@ Result<std::shared_ptr<Channel>> Tracer::channel(CUcontext context) {
   return holdings_->channel(context, settings(), watchdog_ || takes_turns(), on_new_channel_);
 }
 
+void Tracer::note_capture(CUstream stream) {
+  const std::lock_guard lock(captures_mutex_);
+  captures_.insert(stream);
+  may_be_capturing_ = true;
+}
+
+/// Any doubt leaves the question to the driver, at each launch.
+void Tracer::note_end_of_capture(CUstream stream) {
+  if (takes_turns()) return;  // Another tracer may have seen a capture begin.
+  const std::lock_guard lock(captures_mutex_);
+  if (const auto found = captures_.find(stream); found != captures_.end()) captures_.erase(found);
+  may_be_capturing_ = !captures_.empty();
+}
+
 bool Tracer::is_capturing(CUstream stream) const {
-  if (!has_captured_.load(std::memory_order_relaxed)) return false;
+  if (!may_be_capturing_.load(std::memory_order_relaxed)) return false;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   return driver().cuStreamIsCapturing(stream, &status) != CUDA_SUCCESS ||
          status != CU_STREAM_CAPTURE_STATUS_NONE;
@@ -284,6 +300,7 @@ void Tracer::on_synchronized(CUcontext context, CUresult status) {
 
 void Tracer::on_module_unloading(CUcontext context, uint32_t id) {
   catalog_.forget_handles();
+  chooser_.forget_shapes();
   holdings_->forget_module(context, id);
 }
 
@@ -297,6 +314,7 @@ void Tracer::before_context_ends(std::optional<CUcontext> context) {
 void Tracer::on_context_ending(CUcontext context) {
   holdings_->forget_context(context);
   catalog_.forget_handles();
+  chooser_.forget_shapes();
 }
 
 void Tracer::conclude_log() {

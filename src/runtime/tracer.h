@@ -5,6 +5,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <set>
 
 #include "runtime/delay_records.h"
 #include "runtime/holdings.h"
@@ -94,24 +95,30 @@ class Tracer {
   LaunchPlan plan(const Kernel& kernel, CUfunction handle, const LaunchConfig& config);
 
   /// Whether this launch is to be traced. Ask once for each.
-  bool choose(const Kernel& kernel);
+  Choice choose(const Kernel& kernel, const LaunchConfig& config);
 
-  /// Only queues the launch's log line. One that is `chosen` must need no probes.
-  void announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream, bool chosen);
+  /// Only queues the launch's log line. One that is chosen must need no probes.
+  void announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream, Choice choice);
   /// The same, if that needs neither the driver nor a lock.
   bool try_announce(const Kernel& kernel, const LaunchConfig& config, CUstream stream,
-                    bool chosen) {
-    return !has_captured_.load(std::memory_order_relaxed) &&
+                    Choice choice) {
+    return !may_be_capturing_.load(std::memory_order_relaxed) &&
            log_->try_launch(
-               {.kernel = &kernel, .config = config, .stream = stream, .traced = chosen});
+               {.kernel = &kernel, .config = config, .stream = stream, .choice = choice});
+  }
+  /// Likewise for a launch of a selected kernel that has not been through choose().
+  bool try_pass(const Kernel& kernel, const LaunchConfig& config, CUstream stream) {
+    const std::optional<Choice> choice = chooser_.foresee_unprobed(kernel, config);
+    return choice && announced_[static_cast<size_t>(*choice)].load(std::memory_order_relaxed) &&
+           try_announce(kernel, config, stream, *choice);
   }
 
   /// Logs a launch that is not traced, with all that its event needs.
-  void pass_over(const Kernel& kernel, const LaunchConfig& config, CUstream stream);
+  void pass_over(const Kernel& kernel, const LaunchConfig& config, CUstream stream, Choice choice);
 
-  /// Logs the launch, and starts its trace if it is `chosen`. That leaves no file until it gets a
+  /// Logs the launch, and starts its trace if it is chosen. That leaves no file until it gets a
   /// record or is finished.
-  std::shared_ptr<LaunchTrace> start(const LaunchPlan& plan, LaunchCall& call, bool chosen);
+  std::shared_ptr<LaunchTrace> start(const LaunchPlan& plan, LaunchCall& call, Choice choice);
   void finish_as_native(LaunchTrace& trace, const Kernel& kernel, const std::string& reason);
 
   /// Warns once that kernels ran unseen, which `warplens check` must not take for clean.
@@ -121,7 +128,8 @@ class Tracer {
 
   /// Whether work for this stream is being captured, or would be refused because of a capture.
   bool is_capturing(CUstream stream) const;
-  void note_capture() { has_captured_ = true; }
+  void note_capture(CUstream stream);
+  void note_end_of_capture(CUstream stream);
 
   /// Another process or GPU may write this one's device memory from now on.
   void note_shared_memory();
@@ -141,7 +149,7 @@ class Tracer {
  private:
   const CallStack& stack_of(LaunchCall& call) const;
   trace::LaunchInfo describe(const Kernel& kernel, const LaunchConfig& config) const;
-  void count_first_unprobed(bool chosen);
+  void count_first_unprobed(Choice choice);
   void dump_cubin(LaunchPlan& plan);
   Status check_traceable(const LaunchPlan& plan, CUfunction handle);
   void report_on(const LaunchPlan& plan);
@@ -150,7 +158,7 @@ class Tracer {
   const Environment environment_;
   const std::unique_ptr<OutputFolder> folder_;
   alignas(16) const std::unique_ptr<Log> log_;
-  std::atomic<bool> has_captured_ = false;  ///< In log_'s cache line: each launch reads both.
+  std::atomic<bool> may_be_capturing_ = false;  ///< In log_'s cache line: each launch reads both.
   TraceOutput output_;
   const std::shared_ptr<Holdings> holdings_;
   KernelCatalog catalog_;
@@ -158,7 +166,10 @@ class Tracer {
   DelayRecords delays_;
 
   LaunchChooser chooser_;
-  std::array<std::atomic<bool>, 2> counted_unprobed_{};  ///< Skipped, and chosen.
+  /// For each Choice, whether a launch was only logged, with no need of an event.
+  std::array<std::atomic<bool>, 3> announced_{};
+  std::mutex captures_mutex_;
+  std::multiset<CUstream> captures_;
   const std::function<void()> on_new_channel_;
   std::atomic<bool> shares_memory_ = false;
   std::atomic<bool> is_retired_ = false;

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "analysis/hang/endings.h"
+#include "analysis/hang/sampled.h"
+#include "analysis/sampling.h"
 #include "report/snapshot_request.h"
 #include "report/text.h"
 #include "runtime/threads.h"
@@ -173,11 +175,12 @@ void Watchdog::look_at(Subject& subject, uint64_t now_ns, uint64_t patience_ns) 
   if (std::exchange(watched.finished_ctas, finished) != finished) watched.progress_ns = now_ns;
   if (!is_quiet()) return;
 
-  const Snapshot& snapshot = look->snapshot;
+  Snapshot& snapshot = look->snapshot;
+  analysis::hang::allow_for_sampling(settings_.selection, subject.trace->launch(), snapshot);
   const Dim3& grid = subject.trace->launch().grid;
   watched.has_ended = snapshot.finished_ctas == uint64_t{grid[0]} * grid[1] * grid[2];
   const auto is_free = [](const WarpState& w) { return w.status != WarpState::Status::kBlocked; };
-  watched.is_active = !watched.has_ended && (snapshot.ctas.empty() || any_warp(snapshot, is_free));
+  watched.is_active = !watched.has_ended && (snapshot.others_are_running || snapshot.ctas.empty() || any_warp(snapshot, is_free));
   if (!watched.has_ended) subject.look = std::move(look);
 }
 
@@ -201,11 +204,12 @@ bool Watchdog::has_hung(Subject& subject, bool others_are_running) {
   Watched& watched = *subject.watched;
   Snapshot& snapshot = subject.look.value().snapshot;
   const trace::LaunchInfo& launch = subject.trace->launch();
-  // First as if the launch were alone, to learn of a stall that others may end.
+  // First as if these clusters were alone, to learn of a stall that others may end.
+  const bool has_silent_clusters = std::exchange(snapshot.others_are_running, false);
   analysis::hang::Diagnosis diagnosis = options_.diagnose(snapshot);
   bool has_external_flag = false;
   if (diagnosis.certainty != Certainty::kRunning) {
-    snapshot.others_are_running = others_are_running || output_.log.may_run_beside(subject.stream);
+    snapshot.others_are_running = has_silent_clusters || others_are_running || output_.log.may_run_beside(subject.stream);
     has_external_flag = mark_external_flags(snapshot);
   }
   const bool may_be_freed = has_external_flag || snapshot.others_are_running;
@@ -220,6 +224,7 @@ bool Watchdog::has_hung(Subject& subject, bool others_are_running) {
   if (diagnosis.certainty == Certainty::kRunning) return false;
 
   const char* why = has_external_flag ? "the host or another GPU may yet write that memory"
+                    : has_silent_clusters ? "a cluster that is not checked may yet write that memory"
                     : may_be_freed    ? "another kernel may yet write that memory"
                                       : "it counts as hung if that goes on";
   const std::string stall = fmt::format("every warp waits for memory to change; {}", why);
@@ -251,6 +256,7 @@ std::optional<std::string> Watchdog::timeout_of(const Subject& subject, bool is_
     return fmt::format("Kernel timeout: launch_id={} ({}) has run for {} seconds; sending SIGTERM.",
                        launch.grid_launch_id, launch.unmangled_name, limits.kernel_timeout_s);
   }
+  if (analysis::leaves_clusters_out(settings_.selection, launch)) return std::nullopt;
   if (is_caught_up && has_passed(limits.no_data_timeout_s, subject.watched->heard)) {
     return fmt::format(
         "No-data hang detected: launch_id={} ({}) sent no record for {} seconds; sending SIGTERM.",

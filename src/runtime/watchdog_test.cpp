@@ -146,6 +146,31 @@ TEST_F(Watched, AStallBesideAKernelWithoutProbesIsLeftAlone) {
   expect_to_be_left_alone();
 }
 
+TEST_F(Watched, AStallThatASilentClusterMayEndIsLeftAlone) {
+  under_check();
+  certainty_ = Certainty::kStalled;
+  settings_.selection.end_clusters = 1;
+  launch({kernel("waiter"), &out_, 5, {.grid = {3, 1, 1}}});
+  expect_to_be_left_alone();
+}
+
+TEST_F(Watched, AStallIsAHangWhenSamplingLeavesNoClusterOut) {
+  under_check();
+  certainty_ = Certainty::kStalled;
+  settings_.selection.end_clusters = 1;
+  launch({kernel("waiter"), &out_, 5, {.grid = {2, 1, 1}}});
+  wait_for_the_end();
+  EXPECT_THAT(journal().findings, SizeIs(1));
+}
+
+TEST_F(Watched, AProvenHangOfASampledClusterEndsTheProgram) {
+  under_check();
+  settings_.selection.end_clusters = 1;
+  launch({kernel("waiter"), &out_, 5, {.grid = {3, 1, 1}}});
+  wait_for_the_end();
+  EXPECT_THAT(journal().findings, SizeIs(1));
+}
+
 TEST_F(Watched, ARunningKernelIsLeftAlone) {
   under_check();
   certainty_ = Certainty::kRunning;

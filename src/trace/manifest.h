@@ -9,7 +9,7 @@
 
 namespace warplens::trace {
 
-inline constexpr uint64_t kManifestVersion = 1;
+inline constexpr uint64_t kNewestManifestVersion = 2;
 
 std::filesystem::path manifest_path(const std::filesystem::path& trace);
 

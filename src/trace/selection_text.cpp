@@ -23,6 +23,8 @@ bool add_category(Selection& selection, std::string_view name) {
   return true;
 }
 
+uint32_t format_version(const Selection& selection) { return selection.end_clusters == 0 ? 1 : 2; }
+
 std::string selection_json(const Selection& selection) {
   std::vector<std::string> ipoints;
   for (const auto& [mode, ipoint] : selection.ipoints) {
@@ -34,12 +36,14 @@ std::string selection_json(const Selection& selection) {
     firsts.push_back(range.first);
     lasts.push_back(range.last);
   }
+  const std::string ends =
+      selection.end_clusters == 0 ? "" : fmt::format(R"(, "end_clusters": {})", selection.end_clusters);
   return fmt::format(R"({{"instr_begin": {}, "instr_end": {}, "categories": {}, )"
-                     R"("ipoints": {{{}}}, "first_ctas": [{}], "last_ctas": [{}]{}}})",
+                     R"("ipoints": {{{}}}, "first_ctas": [{}], "last_ctas": [{}]{}{}}})",
                      selection.first_instruction, selection.end_instruction,
                      json_strings(category_names(selection)), fmt::join(ipoints, ", "),
                      fmt::join(firsts, ","), fmt::join(lasts, ","),
-                     selection.shared_memory_only ? R"(, "shared_memory_only": true)" : "");
+                     selection.shared_memory_only ? R"(, "shared_memory_only": true)" : "", ends);
 }
 
 std::vector<std::string> describe_narrowing(const Selection& selection) {
@@ -59,6 +63,9 @@ std::vector<std::string> describe_narrowing(const Selection& selection) {
   }
   if (!ranges.empty()) phrases.push_back(fmt::format("CTAs {}", fmt::join(ranges, ",")));
   if (selection.shared_memory_only) phrases.emplace_back("races in shared memory");
+  if (selection.end_clusters != 0) {
+    phrases.push_back(fmt::format("the first and last {} CTAs or clusters", selection.end_clusters));
+  }
   return phrases;
 }
 

@@ -33,6 +33,11 @@ Status check_combination(const Settings& settings) {
     return Error{"the text format has no timestamps",
                  "choose another --trace-format for a timeline"};
   }
+  if (selection.end_clusters != 0 &&
+      (settings.modes != ModeSet{Mode::kRace} || !selection.ctas.empty())) {
+    return Error{"--end-clusters (WARPLENS_END_CLUSTERS) is for the mode race alone, without --ctas",
+                 "narrow other traces with --ctas"};
+  }
   return {};
 }
 

@@ -168,6 +168,14 @@ Status set_results_dir(std::string_view value, Settings& settings) {
   return {};
 }
 
+Status set_fast(std::string_view value, Settings& settings) {
+  WL_ASSIGN(const bool is_on, parse_switch(value));
+  if (!is_on || settings.results_dir.empty()) return {};
+  settings.launches.per_shape = 2;
+  settings.selection.end_clusters = 4;
+  return {};
+}
+
 constexpr SettingSpec checked(SettingSpec spec, UnderCheck how = UnderCheck::kFlag) {
   spec.under_check = how;
   return spec;
@@ -279,6 +287,19 @@ constexpr SettingSpec kSpecs[] = {
     {"", "DIR", kResultsVariable, nullptr, "none",
      "Set by check: launches are checked, and each process keeps its results here",
      set_results_dir},
+
+    group("Sampling",
+          checked({"--fast", nullptr, "WARPLENS_FAST", nullptr, "off",
+                   "Only for check: a sample, as by --launches-per-shape 2 --end-clusters 4", set_fast},
+                  UnderCheck::kOwnFlag)),
+    checked({"--launches-per-shape", "N", "WARPLENS_PER_SHAPE", nullptr, "0, but 2 with --fast",
+             "Only the first N launches of each kernel with the same grid, block, cluster and "
+             "dynamic shared bytes, up to 65535; 0 for all",
+             WL_NUMBER(launches.per_shape, 0, UINT16_MAX)}),
+    checked({"--end-clusters", "N", "WARPLENS_END_CLUSTERS", nullptr, "0, but 4 with --fast",
+             "In the mode race, only the first and last N clusters of a grid, or CTAs if it has "
+             "no clusters; 0 for all",
+             WL_NUMBER(selection.end_clusters, 0, INT32_MAX)}),
 
     group("Resources",
           inherited({"--cache-dir", "DIR", "WARPLENS_CACHE_DIR", nullptr,

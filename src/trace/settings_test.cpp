@@ -35,6 +35,21 @@ std::string error(const char* name, const char* value) {
   return error_of(settings_with({{name, value}}));
 }
 
+TEST(Settings, FastSetsTwoNumbersThatTheirOwnSettingsOutrank) {
+  const std::pair check{kResultsVariable, "/results"}, fast{"WARPLENS_FAST", "1"};
+  const auto numbers = [](Result<Settings> read) {
+    const Settings settings = must(std::move(read));
+    return std::pair(settings.launches.per_shape, settings.selection.end_clusters);
+  };
+  EXPECT_THAT(numbers(settings_with({check})), Pair(0, 0));
+  EXPECT_THAT(numbers(settings_with({fast})), Pair(0, 0));
+  EXPECT_THAT(numbers(settings_with({check, fast})), Pair(2, 4));
+  EXPECT_THAT(numbers(settings_with({check, fast, {"WARPLENS_PER_SHAPE", "9"}})), Pair(9, 4));
+  EXPECT_THAT(numbers(settings_with({check, fast, {"WARPLENS_END_CLUSTERS", "0"}})), Pair(2, 0));
+  EXPECT_THAT(error("WARPLENS_PER_SHAPE", "65536"), HasSubstr("65535"));
+  EXPECT_THAT(error("WARPLENS_END_CLUSTERS", "1"), HasSubstr("race alone"));
+}
+
 TEST(Settings, Defaults) {
   const Settings settings = must(settings_with({{"XDG_CACHE_HOME", nullptr}, {"HOME", "/home/a"}}));
   EXPECT_TRUE(settings.modes.empty());

@@ -19,8 +19,8 @@ counts.
 Numbers are plain decimals. A bad value is an error that suggests the nearest valid one: `trace` exits
 with status 2, and the library prints the error and lets the program run untraced.
 
-`warplens check` takes the flags under "Which launches", "Races" and "Resources", and `--trace-format`,
-`--kernel-timeout-s` and `--hang-check`.
+`warplens check` takes the flags under "Which launches", "Races", "Sampling" and "Resources", and
+`--trace-format`, `--kernel-timeout-s` and `--hang-check`.
 Of the variables it inherits only those under "Resources", and warns of any other that is set.
 
 [The runtime](runtime.md) explains the choice of launches, call stacks and the log, and

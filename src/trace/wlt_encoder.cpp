@@ -96,7 +96,11 @@ void add_selection(const Selection& selection, Buffer& content) {
   }
   add_numbers(content, {selection.ctas.size()});
   for (const CtaRange& range : selection.ctas) add_numbers(content, {range.first, range.last});
-  if (selection.shared_memory_only) add_numbers(content, {1});
+  if (selection.end_clusters != 0) {
+    add_numbers(content, {selection.shared_memory_only, selection.end_clusters});
+  } else if (selection.shared_memory_only) {
+    add_numbers(content, {1});
+  }
 }
 
 void add_call_sites_chunk(const KernelInfo& kernel, Buffer& out) {
@@ -254,7 +258,8 @@ class WltEncoder final : public Encoder {
 
   void begin(Buffer& out) const override {
     out.append(wlt::kMagic);
-    out.commit(put_words(out.room(sizeof wlt::kVersion), &wlt::kVersion, 1));
+    const uint32_t version = format_version(header_.kernel->selection);
+    out.commit(put_words(out.room(sizeof version), &version, 1));
     add_launch_chunk(header_, out);
     out.append(per_kernel<KernelChunks>(header_.kernel)->bytes.text());
   }

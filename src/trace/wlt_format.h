@@ -15,7 +15,7 @@ namespace warplens::trace::wlt {
 
 /// As in PNG, the line ends show a transfer in text mode.
 inline constexpr std::string_view kMagic = "\x89WLT\r\n\x1a\n";
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kNewestVersion = 2;
 
 enum class ChunkKind : uint16_t {
   kLaunch = 1,

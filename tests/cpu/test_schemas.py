@@ -48,6 +48,10 @@ def written(tmp_path_factory):
     convert = [build / "bin/warplens", "convert", "--format", "ndjson", timeline, "-"]
     documents["opcode_only"] += map(json.loads, subprocess.check_output(convert).splitlines()[1:])
     documents["manifest"] = [json.loads(path.read_text()) for path in folder.glob("*.json")]
+    sampled = ROOT / "src/trace/testdata/v2-sampled.wlt"
+    subprocess.run([build / "bin/warplens", "convert", sampled, folder / "v2.zst"], check=True)
+    documents["manifest"].append(json.loads((folder / "v2.zst.manifest.json").read_text()))
+    (folder / "v2.zst").unlink()
     documents["warp_status_summary"] = [json.loads((folder / "warp_status.jsonl").read_text())]
     commands = {
         "info": ["info", "--json"],

@@ -48,7 +48,8 @@ rewrite::SiteTable site_table(const std::string& kernel, const Cubin& cubin) {
                        {.pc = 16, .sass = "MOV R0, 1 ;", .regs = {0}}},
       .sites = {{.mode = Mode::kOpcodeOnly},
                 {.mode = Mode::kRegTrace, .opcode_id = 1, .pc = 16, .regs = {0}}},
-      .functions = {kernel}};
+      .functions = {kernel},
+      .selection = {.end_clusters = kernel == "sampled" ? 4U : 0U}};
   return {std::make_shared<trace::KernelInfo>(std::move(info)),
           {{.record_bytes = sizeof(rewrite::RecordHeader), .records = {{.site = kBareSite}}},
            {.record_bytes = kRegisterRecordBytes,

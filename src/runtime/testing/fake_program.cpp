@@ -204,7 +204,10 @@ void begin_capture(CUstream stream, CUgraph_st& graph) {
        [&] { stream->capture = &graph; });
 }
 
-void end_capture(CUstream stream) { stream->capture = nullptr; }
+void end_capture(CUstream stream) {
+  call(WL_ID(cuStreamEndCapture), cuStreamEndCapture_params{stream},
+       [&] { stream->capture = nullptr; });
+}
 
 CUgraphNode add_kernel_node(CUgraph_st& graph, const Launch& launch) {
   Values values(launch);

@@ -90,6 +90,7 @@ Status read_selection(JsonObject object, Selection& selection) {
   fields.read("first_ctas", firsts);
   fields.read("last_ctas", lasts);
   fields.read("shared_memory_only", selection.shared_memory_only);
+  fields.read("end_clusters", selection.end_clusters);
   WL_TRY(fields.status());
   if (firsts.size() != lasts.size()) return wrong_value("last_ctas", "as long as \"first_ctas\"");
   for (size_t i = 0; i < firsts.size(); ++i) selection.ctas.push_back({firsts[i], lasts[i]});
@@ -111,9 +112,9 @@ Result<Manifest> parse_manifest(std::string_view text) {
   fields.require({"manifest_version"});
   fields.read("manifest_version", version);
   WL_TRY(fields.status());
-  if (version != kManifestVersion) {
+  if (version == 0 || version > kNewestManifestVersion) {
     return Error{
-        fmt::format("it has version {}, and this warplens reads {}", version, kManifestVersion)};
+        fmt::format("it has version {}, and this warplens reads 1 to {}", version, kNewestManifestVersion)};
   }
 
   Manifest manifest;

@@ -135,8 +135,8 @@ TEST_F(Reader, RefusesWhatIsBeyondItsLimits) {
 
 TEST_F(Reader, ADamagedOrNewerManifestIsNamed) {
   const std::string manifest = file_text(kTestData / "v1.ndjson.manifest.json");
-  put_file(manifest_path(path_), replaced(manifest, "version\": 1", "version\": 2"));
-  EXPECT_THAT(error(kRecord), HasSubstr(".manifest.json: it has version 2"));
+  put_file(manifest_path(path_), replaced(manifest, "version\": 1", "version\": 3"));
+  EXPECT_THAT(error(kRecord), HasSubstr(".manifest.json: it has version 3"));
   put_file(manifest_path(path_), manifest.substr(0, 50));
   EXPECT_THAT(error(kRecord), HasSubstr(".manifest.json: invalid JSON"));
 }
@@ -183,7 +183,7 @@ TEST_F(Reader, DamagedWltGivesTheOffsetAndTheCause) {
     return error(std::string(file).replace(at, 1, 1, file[at] ^ 2));
   };
   EXPECT_THAT(flipped(5), HasSubstr("at byte 0: the magic number is damaged"));
-  EXPECT_EQ(flipped(8), ": at byte 0: the file has version 3, and this warplens reads 1");
+  EXPECT_EQ(flipped(8), ": at byte 0: the file has version 3, and this warplens reads 1 to 2");
   EXPECT_EQ(flipped(18),
             ": at byte 12: the chunk's header is damaged: its checksum does not match");
   EXPECT_EQ(flipped(40), ": at byte 12: the chunk is damaged: its checksum does not match");

@@ -55,6 +55,7 @@ Selection read_selection(Content& content) {
     return CtaRange{content.number32(), content.number32()};
   });
   if (!content.empty()) selection.shared_memory_only = content.number(1) == 1;
+  if (!content.empty()) selection.end_clusters = content.number32();
   return selection;
 }
 

@@ -14,7 +14,7 @@ namespace {
 using wlt::ChunkHeader;
 using wlt::ChunkKind;
 
-constexpr size_t kPreambleBytes = wlt::kMagic.size() + sizeof wlt::kVersion;
+constexpr size_t kPreambleBytes = wlt::kMagic.size() + sizeof wlt::kNewestVersion;
 
 bool is_known(ChunkKind kind) {
   return kind >= ChunkKind::kLaunch && kind <= ChunkKind::kCallSites;
@@ -40,9 +40,8 @@ class WltReader final : public TraceReader {
     }
     if (start.size() < kPreambleBytes) return end_at_cut(start.size());
     const auto version = load<uint32_t>(bytes_of(start), wlt::kMagic.size());
-    if (version != wlt::kVersion) {
-      return Error{fmt::format("the file has version {}, and this warplens reads {}", version,
-                               wlt::kVersion)};
+    if (version == 0 || version > wlt::kNewestVersion) {
+      return Error{fmt::format("the file has version {}, and this warplens reads 1 to {}", version, wlt::kNewestVersion)};
     }
     input_.skip(kPreambleBytes);
 

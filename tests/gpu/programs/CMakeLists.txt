@@ -30,4 +30,4 @@ warplens_cuda_program(races FLAGS ${hopper}
                               races/cluster_pipeline.cu races/twins.cu races/twins_block.cu
                               races/twins_grid.cu races/twins_async.cu races/twins_wgmma.cu
                               races/twins_cluster.cu races/im2col.cu
-                              races/hangs.cu races/patient.cu)
+                              races/hangs.cu races/patient.cu races/sampled.cu)

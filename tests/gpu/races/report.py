@@ -21,11 +21,12 @@ def describe(finding):
 class Report:
     findings: list = field(default_factory=list)
     unchecked: list = field(default_factory=list)
+    skipped: list = field(default_factory=list)
 
     @classmethod
     def read(cls, path):
         content = json.loads(path.read_text())
-        return cls(content["findings"], content["unchecked"])
+        return cls(content["findings"], content["unchecked"], content.get("skipped", []))
 
     def of_kernel(self, name):
         """What concerns one kernel, or the whole run."""
@@ -37,6 +38,9 @@ class Report:
     @property
     def problems(self):
         return [finding for finding in self.findings if finding["severity"] != "info"]
+
+    def launches_skipped(self, flag):
+        return sum(entry["count"] for entry in self.skipped if flag in entry["reason"])
 
     def identities(self):
         """Equal for two analyses of the same records."""
