@@ -5,7 +5,8 @@
 
 namespace warplens::analysis {
 
-inline bool leaves_clusters_out(const trace::Selection& selection, const trace::LaunchInfo& launch) {
+inline bool leaves_clusters_out(const trace::Selection& selection,
+                                const trace::LaunchInfo& launch) {
   const Geometry geometry(launch);
   return geometry.is_possible() && selection.clusters_left_out(geometry.clusters()) != 0;
 }

@@ -106,8 +106,7 @@ Command check_command() {
   Command command{
       .name = "check",
       .help = "Run a command and report its kernels' races and hangs",
-      .examples = {"warplens check -- python model.py",
-                   "warplens check --fast -- python train.py",
+      .examples = {"warplens check -- python model.py", "warplens check --fast -- python train.py",
                    "warplens check --memory shared -k gemm -f json -o races.json -- ./app"},
       .footer =
           "Exit status: 0 clean, 1 findings, 2 bad usage, 3 not all was checked, 4 the command "

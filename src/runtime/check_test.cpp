@@ -196,7 +196,8 @@ TEST_F(Check, OnlyTheFirstLaunchesOfEachKernelAndShapeAreChecked) {
   settings_.launches.per_shape = 2;
   const CUfunction k = kernel("k");
   const Launch plain{k, &out_};
-  std::vector<Launch> shapes{plain, plain, plain, plain, with_dynamic_shared(k), {kernel("other"), &out_}};
+  std::vector<Launch> shapes{
+      plain, plain, plain, plain, with_dynamic_shared(k), {kernel("other"), &out_}};
   shapes[1].config.grid = {1, 2, 1};
   shapes[2].config.block = {32, 2, 1};
   shapes[3].config.cluster = {2, 1, 1};

@@ -164,7 +164,8 @@ void Log::note_unprobed_of(Log& other) {
 
 void Log::write_launches() {
   for (const LaunchLine& line : writing_) {
-    if (line.is_chosen() && !needs_no_probes(*line.kernel, line.config.dynamic_shared_bytes)) continue;
+    if (line.is_chosen() && !needs_no_probes(*line.kernel, line.config.dynamic_shared_bytes))
+      continue;
     line.in_graph ? unprobed_.note_anywhere() : unprobed_.note(line.stream);
   }
   if (on_launches_) contain_exceptions([this] { on_launches_(writing_); });

@@ -92,9 +92,10 @@ void route_launches(Routes& routes, Tracer& tracer) {
     // The first argument of each is the stream.
     routes[id].on_entry = [&tracer](ApiCall& call) { tracer.note_capture(call.as<CUstream>()); };
   }
-  WL_ROUTE(cuStreamEndCapture, call.on_return = [&tracer, stream = p.hStream](CUresult status) {
-    if (status == CUDA_SUCCESS) tracer.note_end_of_capture(stream);
-  });
+  WL_ROUTE(
+      cuStreamEndCapture, call.on_return = [&tracer, stream = p.hStream](CUresult status) {
+        if (status == CUDA_SUCCESS) tracer.note_end_of_capture(stream);
+      });
 }
 
 void route_hints(Routes& routes, KernelCatalog& catalog) {

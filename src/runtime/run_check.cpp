@@ -13,8 +13,9 @@ Result<std::unique_ptr<CheckOutput>> open_check_output(const trace::Settings& se
   WL_ASSIGN(auto journal, report::Journal::create(settings.results_dir));
   analysis::race::CheckOptions options{.shared_memory_only = settings.selection.shared_memory_only};
   if (settings.memory_limit_mb != 0) options.memory_limit_bytes = settings.memory_limit_mb << 20;
-  return std::make_unique<CheckOutput>(
-      CheckOutput{std::move(journal), std::move(make_detector), std::move(options), settings.launches.per_shape});
+  return std::make_unique<CheckOutput>(CheckOutput{std::move(journal), std::move(make_detector),
+                                                   std::move(options),
+                                                   settings.launches.per_shape});
 }
 
 void count_unprobed(const CheckOutput& output, std::span<const LaunchLine> launches) {

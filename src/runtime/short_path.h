@@ -28,7 +28,8 @@ inline bool try_short_path(Tracer& tracer, CUpti_CallbackId id, const CUpti_Call
            *static_cast<const CUresult*>(call.functionReturnValue) == CUDA_SUCCESS;
   }
   *call.correlationData = 0;
-  const auto announce = [&](CUfunction handle, const auto& shape, std::span<const CUlaunchAttribute> attributes) {
+  const auto announce = [&](CUfunction handle, const auto& shape,
+                            std::span<const CUlaunchAttribute> attributes) {
     const auto [kernel, is_log_only] = tracer.catalog().recent().find(call.context, handle);
     // No attribute shows in a log line.
     if (is_log_only) {

@@ -205,7 +205,8 @@ void Tracer::report_unseen(const std::string& what) {
   if (environment_.check) environment_.check->journal->add(analysis::Unchecked{"", what});
 }
 
-void Tracer::pass_over(const Kernel& kernel, const LaunchConfig& config, CUstream stream, Choice choice) {
+void Tracer::pass_over(const Kernel& kernel, const LaunchConfig& config, CUstream stream,
+                       Choice choice) {
   LaunchPlan plan{.kernel = &kernel, .config = config};
   if (kernel.interest == Interest::kChecksum) {
     plan = this->plan(kernel, kernel.function, config);
@@ -222,7 +223,8 @@ const CallStack& Tracer::stack_of(LaunchCall& call) const {
   return *call.stack;
 }
 
-std::shared_ptr<LaunchTrace> Tracer::start(const LaunchPlan& plan, LaunchCall& call, Choice choice) {
+std::shared_ptr<LaunchTrace> Tracer::start(const LaunchPlan& plan, LaunchCall& call,
+                                           Choice choice) {
   const trace::KernelEvents events = settings().kernel_events;
   if (!call.kept_stack &&
       (events == trace::KernelEvents::kDedup || events == trace::KernelEvents::kFull)) {

@@ -180,7 +180,8 @@ void Watchdog::look_at(Subject& subject, uint64_t now_ns, uint64_t patience_ns) 
   const Dim3& grid = subject.trace->launch().grid;
   watched.has_ended = snapshot.finished_ctas == uint64_t{grid[0]} * grid[1] * grid[2];
   const auto is_free = [](const WarpState& w) { return w.status != WarpState::Status::kBlocked; };
-  watched.is_active = !watched.has_ended && (snapshot.others_are_running || snapshot.ctas.empty() || any_warp(snapshot, is_free));
+  watched.is_active = !watched.has_ended && (snapshot.others_are_running || snapshot.ctas.empty() ||
+                                             any_warp(snapshot, is_free));
   if (!watched.has_ended) subject.look = std::move(look);
 }
 
@@ -209,7 +210,8 @@ bool Watchdog::has_hung(Subject& subject, bool others_are_running) {
   analysis::hang::Diagnosis diagnosis = options_.diagnose(snapshot);
   bool has_external_flag = false;
   if (diagnosis.certainty != Certainty::kRunning) {
-    snapshot.others_are_running = has_silent_clusters || others_are_running || output_.log.may_run_beside(subject.stream);
+    snapshot.others_are_running =
+        has_silent_clusters || others_are_running || output_.log.may_run_beside(subject.stream);
     has_external_flag = mark_external_flags(snapshot);
   }
   const bool may_be_freed = has_external_flag || snapshot.others_are_running;
@@ -224,9 +226,10 @@ bool Watchdog::has_hung(Subject& subject, bool others_are_running) {
   if (diagnosis.certainty == Certainty::kRunning) return false;
 
   const char* why = has_external_flag ? "the host or another GPU may yet write that memory"
-                    : has_silent_clusters ? "a cluster that is not checked may yet write that memory"
-                    : may_be_freed    ? "another kernel may yet write that memory"
-                                      : "it counts as hung if that goes on";
+                    : has_silent_clusters
+                        ? "a cluster that is not checked may yet write that memory"
+                    : may_be_freed ? "another kernel may yet write that memory"
+                                   : "it counts as hung if that goes on";
   const std::string stall = fmt::format("every warp waits for memory to change; {}", why);
   if (diagnosis.certainty == Certainty::kStalled && may_be_freed) {
     watched.diagnosis.unchecked = {{launch.unmangled_name, stall}};

@@ -36,8 +36,9 @@ std::string selection_json(const Selection& selection) {
     firsts.push_back(range.first);
     lasts.push_back(range.last);
   }
-  const std::string ends =
-      selection.end_clusters == 0 ? "" : fmt::format(R"(, "end_clusters": {})", selection.end_clusters);
+  const std::string ends = selection.end_clusters == 0
+                               ? ""
+                               : fmt::format(R"(, "end_clusters": {})", selection.end_clusters);
   return fmt::format(R"({{"instr_begin": {}, "instr_end": {}, "categories": {}, )"
                      R"("ipoints": {{{}}}, "first_ctas": [{}], "last_ctas": [{}]{}{}}})",
                      selection.first_instruction, selection.end_instruction,
@@ -64,7 +65,8 @@ std::vector<std::string> describe_narrowing(const Selection& selection) {
   if (!ranges.empty()) phrases.push_back(fmt::format("CTAs {}", fmt::join(ranges, ",")));
   if (selection.shared_memory_only) phrases.emplace_back("races in shared memory");
   if (selection.end_clusters != 0) {
-    phrases.push_back(fmt::format("the first and last {} CTAs or clusters", selection.end_clusters));
+    phrases.push_back(
+        fmt::format("the first and last {} CTAs or clusters", selection.end_clusters));
   }
   return phrases;
 }

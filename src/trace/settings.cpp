@@ -35,8 +35,9 @@ Status check_combination(const Settings& settings) {
   }
   if (selection.end_clusters != 0 &&
       (settings.modes != ModeSet{Mode::kRace} || !selection.ctas.empty())) {
-    return Error{"--end-clusters (WARPLENS_END_CLUSTERS) is for the mode race alone, without --ctas",
-                 "narrow other traces with --ctas"};
+    return Error{
+        "--end-clusters (WARPLENS_END_CLUSTERS) is for the mode race alone, without --ctas",
+        "narrow other traces with --ctas"};
   }
   return {};
 }

@@ -289,9 +289,10 @@ constexpr SettingSpec kSpecs[] = {
      set_results_dir},
 
     group("Sampling",
-          checked({"--fast", nullptr, "WARPLENS_FAST", nullptr, "off",
-                   "Only for check: a sample, as by --launches-per-shape 2 --end-clusters 4", set_fast},
-                  UnderCheck::kOwnFlag)),
+          checked(
+              {"--fast", nullptr, "WARPLENS_FAST", nullptr, "off",
+               "Only for check: a sample, as by --launches-per-shape 2 --end-clusters 4", set_fast},
+              UnderCheck::kOwnFlag)),
     checked({"--launches-per-shape", "N", "WARPLENS_PER_SHAPE", nullptr, "0, but 2 with --fast",
              "Only the first N launches of each kernel with the same grid, block, cluster and "
              "dynamic shared bytes, up to 65535; 0 for all",

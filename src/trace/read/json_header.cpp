@@ -113,8 +113,8 @@ Result<Manifest> parse_manifest(std::string_view text) {
   fields.read("manifest_version", version);
   WL_TRY(fields.status());
   if (version == 0 || version > kNewestManifestVersion) {
-    return Error{
-        fmt::format("it has version {}, and this warplens reads 1 to {}", version, kNewestManifestVersion)};
+    return Error{fmt::format("it has version {}, and this warplens reads 1 to {}", version,
+                             kNewestManifestVersion)};
   }
 
   Manifest manifest;

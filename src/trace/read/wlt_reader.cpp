@@ -41,7 +41,8 @@ class WltReader final : public TraceReader {
     if (start.size() < kPreambleBytes) return end_at_cut(start.size());
     const auto version = load<uint32_t>(bytes_of(start), wlt::kMagic.size());
     if (version == 0 || version > wlt::kNewestVersion) {
-      return Error{fmt::format("the file has version {}, and this warplens reads 1 to {}", version, wlt::kNewestVersion)};
+      return Error{fmt::format("the file has version {}, and this warplens reads 1 to {}", version,
+                               wlt::kNewestVersion)};
     }
     input_.skip(kPreambleBytes);
 
