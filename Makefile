@@ -11,7 +11,7 @@ SMALL_PROGRAMS = not (races or hangs or libraries or slow or delays or delayed_p
 # A dist with no build tree beside it was carried from another machine, and is used as it is.
 CARRIED = $(if $(wildcard build/build.ninja),,$(wildcard $(DIST)/bin/warplens))
 
-.PHONY: all configure demo test lint format wheel dist gpu-test bench clean
+.PHONY: all configure demo test lint format wheel dist gpu-test bench sweep clean
 
 all: configure
 	$(BUILD) --target product
@@ -69,6 +69,9 @@ endif
 
 bench: $(if $(CARRIED),,dist)
 	python3 -m bench $(ARGS)
+
+sweep: $(if $(CARRIED),,dist)
+	python3 -m sweep $(ARGS)
 
 clean:
 	rm -rf build build-wheel dist

@@ -22,7 +22,7 @@ if(WARPLENS_PRODUCT_ONLY)
 endif()
 
 set(python_only FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE PATTERN programs EXCLUDE)
-install(DIRECTORY bench workloads DESTINATION share/warplens ${python_only})
+install(DIRECTORY bench sweep workloads DESTINATION share/warplens ${python_only})
 install(DIRECTORY tests/gpu DESTINATION share/warplens/tests ${python_only})
 install(FILES tests/__init__.py DESTINATION share/warplens/tests)
 install(FILES pyproject.toml DESTINATION share/warplens)
