@@ -101,7 +101,7 @@ Result<Bytes> bind_variables(ByteView cubin, const std::map<std::string, uint64_
   WL_ASSIGN(std::vector<RelocationTable> tables, read_relocations(file));
   for (RelocationTable& table : tables) {
     if ((file.sections()[table.target].header.sh_flags & SHF_ALLOC) == 0) continue;
-    Bytes content = file.copy(table.target);
+    Bytes content;  // Copied only if needed, as a library has hundreds of these tables.
     std::vector<Relocation> left;
     for (const Relocation& relocation : table.entries) {
       const Symbol& symbol = file.symbols()[relocation.symbol];
@@ -111,6 +111,7 @@ Result<Bytes> bind_variables(ByteView cubin, const std::map<std::string, uint64_
           variable_kind(file, symbol) != Variable::Kind::kGlobal) {
         left.push_back(relocation);
       } else {
+        if (content.empty()) content = file.copy(table.target);
         WL_TRY(apply(content, relocation, table.has_addends, address->second));
       }
     }

@@ -13,7 +13,13 @@ namespace {
 
 std::string binary_of(const sass::Word& word) {
   const auto bytes = std::bit_cast<std::array<uint8_t, sass::kInstructionBytes>>(word);
-  return fmt::format("{:02x}", fmt::join(bytes, ""));
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text(2 * bytes.size(), '0');
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    text[2 * i] = kDigits[bytes[i] >> 4];
+    text[2 * i + 1] = kDigits[bytes[i] & 0xf];
+  }
+  return text;
 }
 
 uint32_t file_index(std::vector<std::string>& files, std::string_view file) {

@@ -9,12 +9,17 @@
 namespace warplens::sass {
 namespace {
 
-std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+/// Not by find_first_of, which calls memchr for every character.
+template <char... kSeparators>
+std::vector<std::string_view> split(std::string_view text) {
+  constexpr size_t kUsualParts = 8;
+  const auto is_separator = [](char c) { return ((c == kSeparators) || ...); };
   std::vector<std::string_view> parts;
-  for (size_t start = text.find_first_not_of(separators); start != std::string_view::npos;) {
-    const size_t end = text.find_first_of(separators, start);
-    parts.push_back(text.substr(start, end - start));
-    start = text.find_first_not_of(separators, end);
+  parts.reserve(kUsualParts);
+  for (auto start = std::ranges::find_if_not(text, is_separator); start != text.end();) {
+    const auto end = std::find_if(start, text.end(), is_separator);
+    parts.emplace_back(start, end);
+    start = std::find_if_not(end, text.end(), is_separator);
   }
   return parts;
 }
@@ -50,7 +55,7 @@ Instruction parse_instruction(std::string_view text, const Arch& arch) {
   std::string compact(text);
   for (size_t at = 0; (at = compact.find("] [", at)) != std::string::npos;) compact.erase(++at, 1);
 
-  const std::vector<std::string_view> tokens = split(compact, " \t,;");
+  const std::vector<std::string_view> tokens = split<' ', '\t', ',', ';'>(compact);
   auto token = tokens.begin();
   if (token != tokens.end() && token->starts_with('@')) {
     const Operand guard = parse_operand(token++->substr(1), arch);
@@ -59,11 +64,12 @@ Instruction parse_instruction(std::string_view text, const Arch& arch) {
   }
   if (token == tokens.end()) return instruction;
 
-  const std::vector<std::string_view> mnemonic = split(*token++, ".");
+  const std::vector<std::string_view> mnemonic = split<'.'>(*token++);
   if (mnemonic.empty()) return instruction;
   instruction.name = mnemonic.front();
   instruction.modifiers.assign(mnemonic.begin() + 1, mnemonic.end());
   instruction.opcode = find_opcode(instruction.name);
+  instruction.operands.reserve(static_cast<size_t>(tokens.end() - token));
   for (; token != tokens.end(); ++token)
     instruction.operands.push_back(parse_operand(*token, arch));
   return instruction;
@@ -74,7 +80,7 @@ Result<std::vector<Instruction>> parse_listing(std::string_view listing, ByteVie
   std::vector<Instruction> instructions;
   instructions.reserve(code.size() / kInstructionBytes);
   size_t pc = 0;
-  for (const std::string_view line : split(listing, "\n")) {
+  for (const std::string_view line : split<'\n'>(listing)) {
     const auto parsed = parse_line(line);
     if (!parsed) continue;
     if (parsed->pc != pc || !contains(code, pc, kInstructionBytes)) break;
