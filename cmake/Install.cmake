@@ -1,7 +1,7 @@
 # What `make dist` holds. The component `product` is warplens itself; the rest is its GPU suite and
 # benchmark, laid out as in the checkout.
 add_custom_target(product)
-add_dependencies(product warplens warplens_injection)
+add_dependencies(product warplens warplens_injection warplens_nvdisasm)
 
 # Unlike RUNPATH, RPATH also serves the bundled libraries' own dependencies.
 target_link_options(warplens PRIVATE LINKER:--disable-new-dtags)

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "runtime/disassembly_cache.h"
+#include "sass/resident_disassembler.h"
 #include "support/cuda_tools.h"
 
 namespace warplens::runtime {
@@ -52,8 +53,10 @@ class SassRewriter final : public Rewriter {
 
   Result<sass::Disassembler> find_disassembler() const {
     WL_ASSIGN(const std::filesystem::path tool, find_nvdisasm());
-    if (cache_folder_.empty()) return sass::nvdisasm_at(tool);
-    return with_disk_cache(sass::nvdisasm_at(tool),
+    sass::Disassembler resident = sass::resident_nvdisasm(
+        {tool, own_binary().parent_path() / sass::kServerLibraryName}, sass::nvdisasm_at(tool));
+    if (cache_folder_.empty()) return resident;
+    return with_disk_cache(std::move(resident),
                            {cache_folder_, WARPLENS_VERSION " " + identity_of(tool)});
   }
 

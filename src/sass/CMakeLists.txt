@@ -1,2 +1,10 @@
 warplens_library(sass warplens_support)
+add_subdirectory(server)
+
 warplens_tests(sass warplens_cubin warplens_test_cubins)
+if(TARGET sass_test)
+  add_executable(odd_nvdisasm testing/odd_nvdisasm.cpp)
+  target_link_libraries(odd_nvdisasm PRIVATE warplens_options)
+  set_target_properties(odd_nvdisasm PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_dependencies(sass_test odd_nvdisasm warplens_nvdisasm)
+endif()

@@ -44,13 +44,17 @@ class ScratchFile {
 
 }  // namespace
 
+std::vector<std::string> nvdisasm_command(const std::filesystem::path& tool, const Arch& arch,
+                                          const std::string& input) {
+  // Dataflow analysis only names jump targets, which raw listings do not show, and it is slow.
+  return {tool.string(), "--no-dataflow", "--binary", std::string(arch.nvdisasm_name), input};
+}
+
 Disassembler nvdisasm_at(std::filesystem::path tool) {
   return [tool = std::move(tool)](const Arch& arch, ByteView code) -> Result<std::string> {
     const ScratchFile input;
     WL_TRY(input.write(code));
-    // Dataflow analysis only names jump targets, which raw listings do not show, and it is slow.
-    WL_ASSIGN(ProcessOutput output, run_tool({tool.string(), "--no-dataflow", "--binary",
-                                              std::string(arch.nvdisasm_name), input.path()}));
+    WL_ASSIGN(ProcessOutput output, run_tool(nvdisasm_command(tool, arch, input.path())));
     if (output.status == 0) return std::move(output.out);
     return Error{fmt::format("{} failed on sm_{} code with status {}: {}", tool.string(), arch.sm,
                              output.status, output.err.substr(0, output.err.find('\n'))),

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "sass/arch.h"
 #include "support/bytes.h"
@@ -15,6 +16,10 @@ namespace warplens::sass {
 /// called from several threads at once.
 using Disassembler = std::function<Result<std::string>(const Arch& arch, ByteView code)>;
 
+std::vector<std::string> nvdisasm_command(const std::filesystem::path& tool, const Arch& arch,
+                                          const std::string& input);
+
+/// Runs the tool anew for each listing.
 Disassembler nvdisasm_at(std::filesystem::path tool);
 
 }  // namespace warplens::sass

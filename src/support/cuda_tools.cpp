@@ -94,15 +94,6 @@ Paths loaded_libraries() {
   return libraries;
 }
 
-/// The program or library that holds this code.
-fs::path own_binary() {
-  Dl_info info{};
-  link_map* object = nullptr;
-  ::dladdr1(reinterpret_cast<void*>(&own_binary), &info, reinterpret_cast<void**>(&object),
-            RTLD_DL_LINKMAP);
-  return resolved(object && object->l_name[0] != '\0' ? object->l_name : "/proc/self/exe");
-}
-
 Paths ancestors(const fs::path& path) {
   Paths folders;
   for (fs::path folder = path.parent_path(); folder.has_relative_path();) {
@@ -216,6 +207,14 @@ Result<fs::path> find_tool(const std::string& name, const std::string& variable,
 }
 
 }  // namespace
+
+fs::path own_binary() {
+  Dl_info info{};
+  link_map* object = nullptr;
+  ::dladdr1(reinterpret_cast<void*>(&own_binary), &info, reinterpret_cast<void**>(&object),
+            RTLD_DL_LINKMAP);
+  return resolved(object && object->l_name[0] != '\0' ? object->l_name : "/proc/self/exe");
+}
 
 Result<fs::path> find_nvdisasm() {
   return find_tool("nvdisasm", "WARPLENS_NVDISASM", "run `pip install nvidia-cuda-nvdisasm`");

@@ -8,6 +8,9 @@
 
 namespace warplens {
 
+/// The program or library that holds this code.
+std::filesystem::path own_binary();
+
 /// WARPLENS_NVDISASM if set, else the first usable copy. The error names the remedy.
 Result<std::filesystem::path> find_nvdisasm();
 

@@ -10,7 +10,6 @@
 #include <csignal>
 #include <string_view>
 
-#include "support/file_descriptor.h"
 #include "support/files.h"
 
 namespace warplens {
@@ -21,21 +20,16 @@ struct Pipe {
   FileDescriptor write_end;
 };
 
-/// In a program that has closed its standard streams, a new descriptor may take one's number.
-FileDescriptor above_standard_streams(int fd) {
-  FileDescriptor original(fd);
-  if (fd > STDERR_FILENO) return original;
-  return FileDescriptor(::fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-}
-
 Result<Pipe> open_pipe(const std::string& tool) {
   int ends[2];
   if (::pipe2(ends, O_CLOEXEC) != 0) return file_error("open a pipe to", tool);
   return Pipe{above_standard_streams(ends[0]), above_standard_streams(ends[1])};
 }
 
-std::vector<char*> environment_without_injection() {
+std::vector<char*> environment_without_injection(const std::vector<std::string>& added) {
   std::vector<char*> kept;
+  kept.reserve(added.size());
+  for (const std::string& variable : added) kept.push_back(const_cast<char*>(variable.c_str()));
   for (char** entry = environ; entry && *entry; ++entry) {
     const std::string_view text = *entry;
     if (!text.starts_with("CUDA_INJECTION64_PATH=") && !text.starts_with("LD_PRELOAD=")) {
@@ -47,12 +41,13 @@ std::vector<char*> environment_without_injection() {
 }
 
 /// posix_spawn neither copies the address space nor runs the program's fork handlers.
-Result<pid_t> spawn(const std::vector<std::string>& argv, int out, int err, int in = -1) {
+Result<pid_t> spawn(const std::vector<std::string>& argv, int out, int err, int in = -1,
+                    const std::vector<std::string>& variables = {}) {
   std::vector<char*> arguments;
   arguments.reserve(argv.size() + 1);
   for (const std::string& argument : argv) arguments.push_back(const_cast<char*>(argument.c_str()));
   arguments.push_back(nullptr);
-  const std::vector<char*> environment = environment_without_injection();
+  const std::vector<char*> environment = environment_without_injection(variables);
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -123,8 +118,15 @@ int wait_for(pid_t child, const ProcessOutput& output) {
 
 }  // namespace
 
-Result<pid_t> start_tool(const std::vector<std::string>& argv, int stream) {
-  return spawn(argv, stream, stream, stream);
+FileDescriptor above_standard_streams(int fd) {
+  FileDescriptor original(fd);
+  if (fd > STDERR_FILENO) return original;
+  return FileDescriptor(::fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+}
+
+Result<pid_t> start_tool(const std::vector<std::string>& argv, int stream,
+                         const std::vector<std::string>& variables) {
+  return spawn(argv, stream, stream, stream, variables);
 }
 
 Result<ProcessOutput> run_tool(const std::vector<std::string>& argv, std::chrono::seconds limit) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "support/file_descriptor.h"
 #include "support/result.h"
 
 namespace warplens {
@@ -23,7 +24,12 @@ Result<ProcessOutput> run_tool(const std::vector<std::string>& argv,
                                std::chrono::seconds limit = {});
 
 /// Starts a tool with all three standard streams on `stream`, and in a session of its own, where a
-/// terminal's Ctrl-C does not reach it.
-Result<pid_t> start_tool(const std::vector<std::string>& argv, int stream);
+/// terminal's Ctrl-C does not reach it. `variables` are NAME=VALUE, and only the tool gets them.
+Result<pid_t> start_tool(const std::vector<std::string>& argv, int stream,
+                         const std::vector<std::string>& variables = {});
+
+/// Takes over a new descriptor, which in a program that has closed its standard streams may have
+/// got the number of one.
+FileDescriptor above_standard_streams(int fd);
 
 }  // namespace warplens

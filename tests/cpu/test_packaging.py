@@ -39,7 +39,9 @@ def test_demo_without_a_gpu_rewrites_the_example_and_summarises_a_recording(buil
     assert rewritten.stat().st_size > original.stat().st_size
 
 
-@pytest.mark.parametrize("binary", ["bin/warplens", "lib/libwarplens.so"])
+@pytest.mark.parametrize(
+    "binary", ["bin/warplens", "lib/libwarplens.so", "lib/libwarplens-nvdisasm.so"]
+)
 def test_dist_takes_only_glibc_from_the_host(moved_dist, binary):
     libraries = output_of("ldd", moved_dist / binary).splitlines()
     assert [

@@ -91,3 +91,9 @@ def test_second_run_takes_its_kernel_from_the_cache(tracer):
     assert not calls.exists(), calls.read_text()
     second.assert_complete()
     assert [trace.summary for trace in second.traces] == [trace.summary for trace in first.traces]
+
+
+def test_cold_kernel_is_listed_by_the_server(tracer):
+    """Running nvdisasm for one function would need a temporary file."""
+    env = {"TMPDIR": str(tracer.folder / "absent"), "WARPLENS_CACHE_DIR": "off"}
+    tracer.trace(VECADD, "reg_trace", env=env).assert_complete()
