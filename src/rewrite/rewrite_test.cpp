@@ -1,6 +1,7 @@
 #include "rewrite/rewrite.h"
 
 #include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
@@ -128,6 +129,17 @@ TEST(Rewrite, ProbesWaitsWhereTheyEnd) {
       return site.mode == trace::Mode::kRace && site.ipoint == trace::Ipoint::kAfter;
     }));
   }
+}
+
+TEST(Rewrite, DescribesTheBytesOfEachInstruction) {
+  const Bytes image = test_cubin("memory", "90");
+  const cubin::ElfFile file = must(cubin::ElfFile::parse(image));
+  const ByteView code = file.content(must(cubin::find_kernel(file, "scale")).section);
+  const Rewritten rewritten = must(rewrite_kernel(image, "scale", kOpcodes, disassembler()));
+  std::string described;
+  for (const auto& instruction : rewritten.sites.kernel->instructions)
+    described += instruction.binary;
+  EXPECT_EQ(described, fmt::format("{:02x}", fmt::join(code, "")));
 }
 
 TEST(Rewrite, HandlesADebugBuild) {
