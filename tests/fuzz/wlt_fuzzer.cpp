@@ -12,7 +12,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace warplens;
   namespace wlt = trace::wlt;
   Bytes file(data, data + size);
-  for (size_t at = wlt::kMagic.size() + sizeof wlt::kVersion;
+  for (size_t at = wlt::kMagic.size() + sizeof wlt::kNewestVersion;
        contains(file, at, sizeof(wlt::ChunkHeader));) {
     auto header = load<wlt::ChunkHeader>(file, at);
     const size_t content = at + sizeof header;
