@@ -1,7 +1,6 @@
-// Cuts accesses into lines, with the values that they write.
-#include <cstring>
-
-#include "analysis/race/conflicts.h"
+// Finds the pattern of an access, or else cuts it into lines.
+#include "analysis/race/footprint.h"
+#include "analysis/race/lane_values.h"
 #include "analysis/race/rules.h"
 
 namespace warplens::analysis::race {
@@ -12,72 +11,21 @@ using trace::kLanes;
 
 constexpr uint32_t kMatrixRowBytes = 16;
 
-/// What each lane writes.
-class LaneValues {
- public:
-  LaneValues(const Event& event, const Places* sources) : event_(event), sources_(sources) {
-    const sass::Ordering& ordering = event.ordering();
-    is_known_ = sources != nullptr || (ordering.role == Role::kStore && event.step->has_values);
-    for (uint32_t word = 0; is_known_ && word < rows_.size(); ++word)
-      rows_[word] = event.row(ordering.value + word);
-  }
-
-  bool is_known() const { return is_known_; }
-
-  std::array<uint32_t, 4> of(uint32_t lane) const {
-    if (sources_ != nullptr) return copied((*sources_)[lane]);
-    if (event_.ordering().matrices != 0) return matrix_row(lane);
-    return {rows_[0][lane], rows_[1][lane], rows_[2][lane], rows_[3][lane]};
-  }
-
- private:
-  /// A copy's data passes through no register, but one source means one value.
-  static std::array<uint32_t, 4> copied(const Place& source) {
-    std::array<uint32_t, 4> words{};
-    for (uint64_t word = 0; source.memory == Memory::kGlobal && word < words.size(); ++word)
-      words[word] = static_cast<uint32_t>((source.address + 4 * word) * 0x9e3779b97f4a7c15 >> 32);
-    return words;
-  }
-
-  /// Lane 4r + c holds elements 2c and 2c + 1 of row r.
-  std::array<uint32_t, 4> matrix_row(uint32_t lane) const {
-    const uint32_t* matrix = rows_[lane / 8];
-    const uint32_t row = lane % 8;
-    std::array<uint32_t, 4> words{};
-    for (uint32_t word = 0; word < words.size(); ++word) {
-      const auto element = [&](uint32_t column) {
-        return matrix[4 * column + row / 2] >> 16 * (row % 2) & 0xffff;
-      };
-      words[word] = event_.ordering().transposed ? element(2 * word) | element(2 * word + 1) << 16
-                                                 : matrix[4 * row + word];
-    }
-    return words;
-  }
-
-  const Event& event_;
-  const Places* sources_;
-  bool is_known_;
-  std::array<const uint32_t*, 4> rows_{};
-};
-
-/// Returns the bytes that two of the lanes give different values.
-ByteMask gather_values(const Access& access, const LaneValues& values, Written& written) {
-  ByteMask filled = 0, clashing = 0;
-  for_each_lane(access.lanes, [&](uint32_t lane) {
-    const std::array<uint32_t, 4> value = values.of(lane);
-    uint8_t* to = &written.bytes[access.offsets[lane]];
-    const ByteMask bytes = access.bytes_of(lane);
-    if ((filled & bytes) != 0 && std::memcmp(to, value.data(), access.lane_bytes) != 0)
-      clashing |= bytes;
-    std::memcpy(to, value.data(), access.lane_bytes);
-    filled |= bytes;
-  });
-  return clashing;
+uint32_t bytes_per_lane(const sass::Ordering& ordering) {
+  return ordering.matrices != 0 ? kMatrixRowBytes : std::bit_ceil(ordering.access.bytes);
 }
 
-bool is_one_word(const Event& event, const Places& places) {
-  bool is_one =
-      event.ordering().access.bytes <= 8 && event.ordering().access.space == sass::Space::kShared;
+Places places_of(const Cluster& cluster, const Event& event) {
+  Places places;
+  event.find_places(0, cluster.grid.program.arch, places);
+  return places;
+}
+
+bool is_one_word(const Cluster& cluster, const Event& event) {
+  if (event.ordering().access.bytes > 8 || event.ordering().access.space != sass::Space::kShared)
+    return false;
+  const Places places = places_of(cluster, event);
+  bool is_one = true;
   for_each_lane(event.lanes, [&](uint32_t lane) {
     is_one = is_one && places[lane] == places[event.first_lane()];
   });
@@ -108,18 +56,71 @@ Access take_line(const Actor& actor, const Places& places, uint32_t size, Lanes&
   return access;
 }
 
-}  // namespace
+/// `key` comes with the offsets in the event's own shared memory.
+bool access_offsets(Cluster& cluster, const Event& event, const Actor& actor, Lanes lanes,
+                    PatternKey& key) {
+  const uint32_t size = bytes_per_lane(event.ordering());
+  key.lanes = lanes;
+  key.lane_bytes = static_cast<uint16_t>(size);
+  key.writes = actor.writes;
+  for (uint32_t& offset : key.words) offset &= ~(size - 1);
+  for_each_lane(~lanes, [&](uint32_t lane) { key.words[lane] = 0; });
+  const Pattern* pattern = cluster.grid.patterns->find(key);
+  if (pattern == nullptr) {
+    cluster.footprint.clear();
+    for_each_lane(lanes,
+                  [&](uint32_t lane) { add_range(key.words[lane], size, cluster.footprint); });
+    pattern = cluster.grid.patterns->add(key, cluster.footprint);
+  }
+  return access_whole(cluster, event, actor, event.rank, pattern);
+}
 
-void access_places(Cluster& cluster, const Event& event, const Actor& actor, Lanes lanes,
-                   const Places& places, const Places* sources) {
-  if (!cluster.grid.checks_races) return;
-  const sass::Ordering& ordering = event.ordering();
-  const uint32_t size =
-      ordering.matrices != 0 ? kMatrixRowBytes : std::bit_ceil(ordering.access.bytes);
-  const LaneValues values(event, sources);
+/// For a generic address, which may well be in shared memory.
+bool access_places_whole(Cluster& cluster, const Event& event, const Actor& actor, Lanes lanes,
+                         const Places& places) {
+  if (cluster.ctas[event.rank].whole_accesses.has_spilled || actor.via == Via::kAsyncStore ||
+      places[std::countr_zero(lanes)].memory != Memory::kShared) {
+    return false;
+  }
+  PatternKey key;
+  bool is_own = true;
+  for_each_lane(lanes, [&](uint32_t lane) {
+    is_own = is_own && places[lane].memory == Memory::kShared && places[lane].rank == event.rank;
+    key.words[lane] = static_cast<uint32_t>(places[lane].address);
+  });
+  return is_own && access_offsets(cluster, event, actor, lanes, key);
+}
+
+/// Null if Cluster::footprint has too many gaps.
+const Pattern* pattern_of_footprint(Cluster& cluster, bool writes) {
+  PatternKey key{.kind = PatternKey::Kind::kRanges, .writes = writes};
+  size_t used = 0;
+  for (const LineBytes& part : cluster.footprint) {
+    bool fits = part.line < kMostLocalLines;
+    for_each_run(part.bytes, [&](uint32_t first, uint32_t count) {
+      first += static_cast<uint32_t>(part.line * kLineBytes);
+      if (used == 0 || key.words[used - 2] + key.words[used - 1] != first) {
+        fits = fits && used < key.words.size();
+        if (!fits) return;
+        key.words[used] = first;
+        used += 2;
+      }
+      key.words[used - 1] += count;
+    });
+    if (!fits) return nullptr;
+  }
+  const Pattern* pattern = cluster.grid.patterns->find(key);
+  return pattern != nullptr ? pattern : cluster.grid.patterns->add(key, cluster.footprint);
+}
+
+void access_lines(Cluster& cluster, const Event& event, const Actor& actor, Lanes lanes,
+                  const Places& places) {
+  const uint32_t size = bytes_per_lane(event.ordering());
+  std::optional<LaneValues> values;
+  if (actor.writes) values.emplace(event, cluster.grid.program.arch);
   Judge judge(cluster, event, actor);
   Written written;
-  written.is_known = actor.writes && values.is_known();
+  written.is_known = values && values->is_known();
   while (lanes != 0) {
     const Place line = line_of(places[std::countr_zero(lanes)]);
     const Access access = take_line(actor, places, size, lanes);
@@ -133,16 +134,43 @@ void access_places(Cluster& cluster, const Event& event, const Actor& actor, Lan
       continue;
     }
     if (written.is_known) {
-      if (const ByteMask clashing = gather_values(access, values, written))
+      if (const ByteMask clashing = values->gather(access, written))
         judge.report_clash(line, access.lanes, clashing);
     }
     judge.check(line, access, written);
   }
 }
 
+}  // namespace
+
+void access_places(Cluster& cluster, const Event& event, const Actor& actor, Lanes lanes,
+                   const Places& places) {
+  if (!cluster.grid.checks_races || lanes == 0) return;
+  if (!access_places_whole(cluster, event, actor, lanes, places))
+    access_lines(cluster, event, actor, lanes, places);
+}
+
+void access_operand(Cluster& cluster, const Event& event, const Actor& actor, Lanes lanes) {
+  if (!cluster.grid.checks_races || lanes == 0) return;
+  const sass::Arch& arch = cluster.grid.program.arch;
+  const bool is_shared = event.is_in_own_shared_memory();
+  if (is_shared && !cluster.ctas[event.rank].whole_accesses.has_spilled) {
+    PatternKey key;
+    event.find_offsets(arch, key.words);
+    if (access_offsets(cluster, event, actor, lanes, key)) return;
+  }
+  Places places;
+  event.find_places(0, arch, places);
+  (is_shared ? access_lines : access_places)(cluster, event, actor, lanes, places);
+}
+
 void access_footprint(Cluster& cluster, const Event& event, const Actor& actor, Memory memory,
                       uint32_t rank) {
   if (!cluster.grid.checks_races) return;
+  if (memory == Memory::kShared && !cluster.ctas[rank].whole_accesses.has_spilled &&
+      access_whole(cluster, event, actor, rank, pattern_of_footprint(cluster, actor.writes))) {
+    return;
+  }
   Judge judge(cluster, event, actor);
   Access access{.actor = actor, .lanes = event.lanes};
   Written unknown;
@@ -154,10 +182,9 @@ void access_footprint(Cluster& cluster, const Event& event, const Actor& actor, 
 
 void on_access(Cluster& cluster, const Event& event) {
   const sass::Ordering& ordering = event.ordering();
-  Places places;
-  event.find_places(0, cluster.grid.program.arch, places);
   const bool writes = ordering.role != Role::kLoad;
-  if (writes && event.step->has_results) return read_signals(cluster, event, places);
+  if (writes && event.step->has_results)
+    return read_signals(cluster, event, places_of(cluster, event));
 
   // The whole warp executes a matrix access as one, whichever lanes name the rows.
   const bool is_matrix = ordering.matrices != 0;
@@ -167,15 +194,15 @@ void on_access(Cluster& cluster, const Event& event) {
   Actor actor = cluster.actor_of(event);
   actor.writes = writes;
   actor.follows_fence =
-      writes && (event.lanes & ~warp.just_fenced) == 0 && is_one_word(event, places);
-  access_places(cluster, event, actor, event.lanes & rows, places);
+      writes && (event.lanes & ~warp.just_fenced) == 0 && is_one_word(cluster, event);
+  access_operand(cluster, event, actor, event.lanes & rows);
   if (is_matrix) return on_warp_sync(cluster, event, event.lanes);
 
   if (writes) {
-    write_signals(cluster, event, places);
+    write_signals(cluster, event);
     warp.just_fenced &= ~event.lanes;
   } else if (event.step->has_results) {
-    read_signals(cluster, event, places);
+    read_signals(cluster, event, places_of(cluster, event));
   }
 }
 

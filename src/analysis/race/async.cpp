@@ -5,8 +5,8 @@
 
 #include "analysis/race/footprint.h"
 #include "analysis/race/lane_groups.h"
+#include "analysis/race/lane_values.h"
 #include "analysis/race/rules.h"
-#include "trace/race_values.h"
 
 namespace warplens::analysis::race {
 namespace {
@@ -23,18 +23,49 @@ Actor started_by(Cluster& cluster, const Event& event, Via via, Agent agent, Tim
 
 Stamp end_of(const Actor& actor) { return {actor.agent, kAllLanes, actor.time}; }
 
-Lanes lanes_that_read(const Event& event) {
-  const sass::Predicate enabled = event.ordering().access.source_enabled;
-  if (enabled.is_constant()) return enabled.always() ? event.lanes : 0;
-  const std::vector<uint8_t>& regs = event.step->site.regs;
-  const auto row = std::ranges::find(regs, trace::kPredicatesValue);
-  if (row == regs.end() || event.step->site.mode != trace::Mode::kRace || enabled.uniform) return 0;
-  const uint32_t* predicates = event.words + (row - regs.begin()) * trace::kLanes;
-  Lanes lanes = 0;
-  for_each_lane(event.lanes, [&](uint32_t lane) {
-    if (((predicates[lane] >> enabled.index & 1) != 0) != enabled.negated) lanes |= 1U << lane;
+void read_sources(Cluster& cluster, const Event& event, const Actor& actor) {
+  const sass::MemoryAccess& access = event.ordering().access;
+  Places sources;
+  const Lanes reading = find_sources(event, cluster.grid.program.arch, sources);
+  Lanes cut_short = 0;
+  // A source that is cut short is aligned, and counts the bytes left out in its low bits.
+  const auto left_out = [&](uint32_t lane) {
+    return sources[lane].address & access.operands[1].fill_mask;
+  };
+  for_each_lane(reading, [&](uint32_t lane) { cut_short |= left_out(lane) != 0 ? 1U << lane : 0; });
+  access_places(cluster, event, actor, reading & ~cut_short, sources);
+  for_each_lane(cut_short, [&](uint32_t lane) {
+    Event alone = event;
+    alone.lanes = 1U << lane;
+    cluster.footprint.clear();
+    add_range(sources[lane].address - left_out(lane), access.bytes - left_out(lane),
+              cluster.footprint);
+    access_footprint(cluster, alone, actor, Memory::kGlobal, 0);
   });
-  return lanes;
+}
+
+/// Returns false if their layout is not known.
+bool read_operands(Cluster& cluster, const Event& event, const Actor& actor) {
+  const uint32_t place = event.warp % Warpgroup::kWarps;
+  const auto find_footprint = [&] {
+    const auto& mma = cluster.grid.program.mmas[event.opcode_id()];
+    cluster.footprint.clear();
+    return mma && add_operands(mma->decode(event.uniforms()), place, cluster.footprint);
+  };
+  const UniformValues uniforms = event.uniforms();
+  PatternKey key{.words = {event.opcode_id(), place}, .kind = PatternKey::Kind::kOperands};
+  if (!cluster.ctas[event.rank].whole_accesses.has_spilled &&
+      uniforms.numbers.size() <= key.words.size() - 2) {
+    std::copy_n(uniforms.values, uniforms.numbers.size(), key.words.begin() + 2);
+    const Pattern* pattern = cluster.grid.patterns->find(key);
+    if (pattern == nullptr && find_footprint())
+      pattern = cluster.grid.patterns->add(key, cluster.footprint);
+    if (access_whole(cluster, event, actor, event.rank, pattern)) return true;
+    spill_whole_accesses(cluster, event.rank);
+  }
+  if (!find_footprint()) return false;
+  access_footprint(cluster, event, actor, Memory::kShared, event.rank);
+  return true;
 }
 
 class BulkCopy {
@@ -113,33 +144,9 @@ void on_copy(Cluster& cluster, const Event& event) {
   GroupQueue& copies = cluster.warp_of(event).copies;
   Actor actor =
       started_by(cluster, event, Via::kCopy, cluster.agent_of(copies.agent), copies.issue(), false);
-  Places sources, destinations;
-  event.find_places(0, cluster.grid.program.arch, destinations);
-  event.find_places(1, cluster.grid.program.arch, sources);
-
-  const Lanes reading = lanes_that_read(event);
-  // A source that is cut short is aligned, and counts the bytes left out in its low bits.
-  Lanes whole = reading;
-  for_each_lane(event.lanes, [&](uint32_t lane) {
-    if ((reading >> lane & 1) == 0) sources[lane] = {};
-    if ((sources[lane].address & event.ordering().access.operands[1].fill_mask) != 0)
-      whole &= ~(1U << lane);
-  });
-  if (cluster.grid.checks_global) {
-    access_places(cluster, event, actor, whole, sources);
-    for_each_lane(reading & ~whole, [&](uint32_t lane) {
-      const uint64_t left_out =
-          sources[lane].address & event.ordering().access.operands[1].fill_mask;
-      Event alone = event;
-      alone.lanes = 1U << lane;
-      cluster.footprint.clear();
-      add_range(sources[lane].address - left_out, event.ordering().access.bytes - left_out,
-                cluster.footprint);
-      access_footprint(cluster, alone, actor, Memory::kGlobal, 0);
-    });
-  }
+  if (cluster.grid.checks_global) read_sources(cluster, event, actor);
   actor.writes = true;
-  access_places(cluster, event, actor, event.lanes, destinations, &sources);
+  access_operand(cluster, event, actor, event.lanes);
 }
 
 void on_async_store(Cluster& cluster, const Event& event) {
@@ -194,16 +201,10 @@ void on_warpgroup_mma(Cluster& cluster, const Event& event) {
   Warp& warp = cluster.warp_of(event);
   Warpgroup& group = cluster.ctas[event.rank].warpgroups[event.warp / Warpgroup::kWarps];
   const Agent agent = cluster.agent_of(warp.mma_agent);
-  if (!event.ordering().descriptors.empty()) {
-    const auto& mma = cluster.grid.program.mmas[event.opcode_id()];
-    cluster.footprint.clear();
-    if (mma && add_operands(mma->decode(event.uniforms()), event.warp % Warpgroup::kWarps,
-                            cluster.footprint)) {
-      const Actor actor = started_by(cluster, event, Via::kMma, agent, warp.mma_commits + 1, false);
-      access_footprint(cluster, event, actor, Memory::kShared, event.rank);
-    } else {
-      cluster.note_unchecked(event, "has operands whose layout is not known");
-    }
+  if (!event.ordering().descriptors.empty() &&
+      !read_operands(cluster, event,
+                     started_by(cluster, event, Via::kMma, agent, warp.mma_commits + 1, false))) {
+    cluster.note_unchecked(event, "has operands whose layout is not known");
   }
   if (!event.ordering().commits) return;
   cluster.mark(event, {Mark::Kind::kCommit});

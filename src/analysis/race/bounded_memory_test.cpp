@@ -5,6 +5,7 @@
 #include <functional>
 #include <random>
 
+#include "analysis/race/patterns.h"
 #include "analysis/race/testing/recording.h"
 
 namespace warplens::analysis::race::testing {
@@ -87,7 +88,8 @@ TEST(BoundedMemory, ManyCtasOneAfterAnotherThatReadTheSameTable) {
 TEST(BoundedMemory, ALookupTableThatIsReadAtRandom) {
   for (const Line load : {kLoadShared, kLoadGlobal}) {
     std::mt19937 random(1);
-    expect_flat({kernel(true), 1, 64}, 16'000, [&](Recording& recording, uint32_t round) {
+    constexpr uint32_t kRounds = 5 * PatternCatalog::kMostPatterns;
+    expect_flat({kernel(true), 1, 64}, kRounds, [&](Recording& recording, uint32_t round) {
       Row address{};
       for (uint32_t& lane : address) lane = random() % 32 * 16;
       recording.run(load, {0, round % 2}, at(address));

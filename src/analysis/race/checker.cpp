@@ -24,7 +24,10 @@ class Checker::Launch {
               !options.only_waits && !options.shared_memory_only &&
                   !kernel_->selection.shared_memory_only,
               Ledger(*kernel_, *program_, launch, std::move(options.on_finding)),
-              MemoryBudget(options.memory_limit_bytes)},
+              MemoryBudget(options.memory_limit_bytes),
+              options.line_by_line || options.only_waits
+                  ? nullptr
+                  : trace::per_kernel<KernelPatterns>(kernel_)->for_launch()},
         schedule_(grid_) {
     learn(kernel_->sites);
     // The model would take whatever was left out for missing synchronisation.
@@ -41,23 +44,7 @@ class Checker::Launch {
     if (sites.size() > steps_.size()) learn(sites);
     const Geometry& geometry = grid_.geometry;
     if (!geometry.is_possible()) return;
-    const uint32_t warps = geometry.warps();
-    std::unordered_map<ClusterId, std::shared_ptr<Schedule::Track>> tracks;
-    const uint32_t* words = batch.words().data();
-    for (const trace::RecordHead& head : batch.heads()) {
-      const Step& step = steps_[head.site];
-      const uint32_t* payload = std::exchange(words, words + step.site.payload_words());
-      if (step.ordering == nullptr || !geometry.contains(head.cta)) continue;
-      const auto warp = static_cast<uint32_t>(head.warp % warps);
-      const Lanes lanes = head.active_mask & geometry.lanes_of(warp);
-      if (lanes == 0) continue;
-      const ClusterId cluster = geometry.cluster_of(head.cta);
-      std::shared_ptr<Schedule::Track>& track = tracks[cluster];
-      if (!track) track = schedule_.track_of(cluster);
-      schedule_.add(track, {&step, geometry.rank_of(head.cta), warp, lanes, payload, nullptr,
-                            head.timestamp});
-    }
-    tracks.clear();
+    feed(batch);
     if (is_sequenced_) schedule_.advance();
   }
 
@@ -82,11 +69,11 @@ class Checker::Launch {
           "the trace lacks mode race, and so the results of waits, atomics and flags");
     } else if (!grid_.geometry.is_possible()) {
       ledger.note_unchecked("the trace states a launch that no GPU can run");
-    } else if (finished > grid_.geometry.clusters()) {
+    } else if (finished > checked_clusters()) {
       ledger.doubt();
       ledger.note_unchecked(
           "it ran several times in a graph's loop, and the rounds cannot be told apart");
-    } else if (finished != grid_.geometry.clusters()) {
+    } else if (finished != checked_clusters()) {
       ledger.note_unchecked("not all of its CTAs have records up to their exit");
     }
     if (grid_.shadow.has_write_under_such_a_read())
@@ -102,6 +89,39 @@ class Checker::Launch {
   }
 
  private:
+  uint64_t checked_clusters() const {
+    const uint64_t clusters = grid_.geometry.clusters();
+    return clusters - kernel_->selection.clusters_left_out(clusters);
+  }
+
+  void feed(const trace::RecordBatch& batch) {
+    const Geometry& geometry = grid_.geometry;
+    const uint32_t warps = geometry.warps();
+    Schedule::Feed feed(schedule_);
+    // Neighbouring records are mostly of one warp.
+    const trace::RecordHead* previous = nullptr;
+    uint32_t rank = 0, warp = 0;
+    const uint32_t* words = batch.words().data();
+    for (const trace::RecordHead& head : batch.heads()) {
+      const Step& step = steps_[head.site];
+      const uint32_t* payload = std::exchange(words, words + step.payload_words);
+      if (step.ordering == nullptr || !geometry.contains(head.cta)) continue;
+      if (previous == nullptr || head.warp != previous->warp)
+        warp = static_cast<uint32_t>(head.warp % warps);
+      const Lanes lanes = head.active_mask & geometry.lanes_of(warp);
+      if (lanes == 0) {
+        previous = nullptr;
+        continue;
+      }
+      if (previous == nullptr || head.cta != previous->cta) {
+        rank = geometry.rank_of(head.cta);
+        feed.turn_to(geometry.cluster_of(head.cta));
+      }
+      previous = &head;
+      feed.add({&step, rank, warp, lanes, payload, nullptr, head.timestamp});
+    }
+  }
+
   void learn(std::span<const trace::Site> sites) {
     for (const trace::Site& site : sites.subspan(steps_.size())) {
       Step& step = steps_.emplace_back(*program_, site);

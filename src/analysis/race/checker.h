@@ -18,6 +18,8 @@ struct CheckOptions {
   uint64_t memory_limit_bytes = uint64_t{8} << 30;
   /// Follows only who waits for what, for look(), and reports no races.
   bool only_waits = false;
+  /// Takes the slow way from the start, which gives the same findings.
+  bool line_by_line = false;
   /// Called at a finding's first occurrence, by one thread at a time.
   std::function<void(const Finding&)> on_finding;
 };

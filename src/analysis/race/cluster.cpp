@@ -18,6 +18,7 @@ Cluster::Cluster(Grid& launch, ClusterId number)
   histories_.reserve(ctas.size() * (warps + 1));
   for (Cta& cta : ctas) {
     cta.started = add_agent();
+    cta.whole_accesses.has_spilled = !grid.patterns;
     cta.live_warps = warps;
     cta.gatherings.resize(warps);
     cta.activities.resize(warps);
@@ -74,12 +75,17 @@ void Cluster::release_across_ctas(const Event& event, Lanes lanes, Knowledge& me
   send_across_ctas(scratch, message);
 }
 
+bool Cluster::count_again(const Ledger::Key& key, uint64_t times) {
+  const auto known = tallies_.find(key);
+  if (known != tallies_.end()) known->second.count += times;
+  return known != tallies_.end();
+}
+
 void Cluster::report(const Violation& violation) {
   if (!grid.checks_races) return;
   const Ledger::Key key = Ledger::key_of(violation);
-  if (const auto known = tallies_.find(key); known != tallies_.end()) {
-    ++known->second.count;
-  } else if (tallies_.size() < Ledger::kMostFindings) {
+  if (count_again(key, 1)) return;
+  if (tallies_.size() < Ledger::kMostFindings) {
     tallies_[key] = {&grid.ledger.enter(violation, *this), 1};
   } else {
     ++grid.ledger.enter(violation, *this);

@@ -7,6 +7,7 @@
 
 #include "analysis/hang/state.h"
 #include "analysis/race/ledger.h"
+#include "analysis/race/pattern_shadow.h"
 #include "analysis/race/signals.h"
 #include "analysis/race/warp.h"
 
@@ -21,6 +22,7 @@ struct Grid {
   const bool checks_global;
   Ledger ledger;
   MemoryBudget budget;
+  const std::shared_ptr<PatternCatalog> patterns;  ///< Null to check line by line.
   GlobalShadow shadow;
   /// Only events with a sequence number use these, and those run one at a time.
   std::unordered_map<uint64_t, SignalWord> words;
@@ -134,6 +136,7 @@ struct Cta {
   Knowledge at_cluster_barrier;
   Knowledge past_cluster_barrier;
 
+  PatternShadow whole_accesses;
   LocalShadow shared;
   LocalShadow tensor;
   /// By warp, instruction and unit of allocation.
@@ -191,6 +194,8 @@ class Cluster {
   void release_across_ctas(const Event& event, Lanes lanes, Knowledge& message);
 
   void report(const Violation& violation);
+  /// False unless this cluster has reported it before.
+  bool count_again(const Ledger::Key& key, uint64_t times);
   void note_unchecked(const Event& event, std::string_view why);
 
   Grid& grid;

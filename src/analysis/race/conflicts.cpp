@@ -1,7 +1,10 @@
 #include "analysis/race/conflicts.h"
 
+#include <algorithm>
 #include <cstring>
 #include <utility>
+
+#include "analysis/race/rules.h"
 
 namespace warplens::analysis::race {
 namespace {
@@ -20,28 +23,6 @@ constexpr Views kOnceAcquired{View::kVisible, View::kDeliveredInCta, View::kDeli
 constexpr Views kAtAnyScope{View::kVisible, View::kDeliveredInCta, View::kDelivered,
                             View::kTooNarrow};
 
-uint32_t first_byte(ByteMask bytes) {
-  const auto low = static_cast<uint64_t>(bytes);
-  return low != 0 ? std::countr_zero(low)
-                  : 64 + std::countr_zero(static_cast<uint64_t>(bytes >> 64));
-}
-
-uint32_t count_bytes(ByteMask bytes) {
-  return std::popcount(static_cast<uint64_t>(bytes)) +
-         std::popcount(static_cast<uint64_t>(bytes >> 64));
-}
-
-template <typename Visit>
-void for_each_run(ByteMask bytes, Visit visit) {
-  while (bytes != 0) {
-    const uint32_t first = first_byte(bytes);
-    const ByteMask gaps = ~(bytes >> first);
-    const uint32_t count = gaps == 0 ? kLineBytes : first_byte(gaps);
-    visit(first, count);
-    bytes &= ~byte_range(first, count);
-  }
-}
-
 Lanes lanes_touching(const Access& access, ByteMask bytes) {
   Lanes lanes = 0;
   for_each_lane(access.lanes, [&](uint32_t lane) {
@@ -59,10 +40,21 @@ bool is_same_value(const Line& line, const Written& written, ByteMask bytes) {
   return same;
 }
 
-/// A copy's global source is not strong because its destination is, and so for a reduction's.
-Scope scope_of(const sass::Ordering& ordering, const Actor& actor) {
-  const bool copies = ordering.role == Role::kCopy || ordering.role == Role::kBulkCopy;
-  return copies && !actor.writes ? Scope::kWeak : ordering.scope;
+void note_values(Line& line, ByteMask bytes, const Written& written) {
+  if (!written.is_known) {
+    if (line.values) line.values->known &= ~bytes;
+    return;
+  }
+  if (!line.values) line.values = std::make_unique<Line::Values>();
+  line.values->known |= bytes;
+  for_each_run(bytes, [&](uint32_t first, uint32_t count) {
+    std::memcpy(&line.values->bytes[first], &written.bytes[first], count);
+  });
+}
+
+/// CUTLASS has no proxy fence after a read, and Triton none after cp.async.
+Severity without_proxy_fence(const Actor& first) {
+  return !first.writes || first.via == Via::kCopy ? Severity::kInfo : Severity::kError;
 }
 
 /// Whether a store of a word just after a fence can be what this waits for.
@@ -85,9 +77,30 @@ bool is_signal(const sass::Ordering& load, const sass::Ordering& write, const Ac
 
 }  // namespace
 
-struct Judge::Subject {
+/// A copy's global source is not strong because its destination is, and so for a reduction's.
+Scope scope_of(const sass::Ordering& ordering, const Actor& actor) {
+  const bool copies = ordering.role == Role::kCopy || ordering.role == Role::kBulkCopy;
+  return copies && !actor.writes ? Scope::kWeak : ordering.scope;
+}
+
+void remember_settled(Line& line, const Access& access, const Written& written) {
+  if (access.actor.writes) {
+    for (AccessList* list : {&line.reads, &line.writes}) {
+      for (Access& earlier : list->accesses) earlier.bytes &= ~access.bytes;
+      list->tidy(access.bytes);
+    }
+    note_values(line, access.bytes, written);
+  }
+  AccessList& list = access.actor.writes ? line.writes : line.reads;
+  list.add(access, AccessList::Witnesses::kAll, kMostReaders);
+}
+
+struct Judge::Part {
   const Place& place;
   const Access& access;
+};
+
+struct Judge::Subject : Part {
   const Written& written;
   const Line& line;
 };
@@ -101,9 +114,11 @@ Judge::Judge(Cluster& cluster, const Event& event, const Actor& actor)
 
 void Judge::check(const Place& place, const Access& access, const Written& written) {
   const uint64_t number = place.address / kLineBytes;
-  const auto check_in = [&](Line& line) { check_line(line, {place, access, written, line}); };
+  const auto check_in = [&](Line& line) { check_line(line, {{place, access}, written, line}); };
   if (place.memory != Memory::kGlobal) {
     Cta& owner = cluster_.ctas[place.rank];
+    if (place.memory == Memory::kShared && !owner.whole_accesses.has_spilled)
+      spill_whole_accesses(cluster_, place.rank);
     LocalShadow& shadow = place.memory == Memory::kShared ? owner.shared : owner.tensor;
     if (Line* line = shadow.find(number)) check_in(*line);
     return;
@@ -157,17 +172,44 @@ void Judge::remember(Line& line, const Subject& subject) {
       actor_.writes && !is_strong && subject.place.memory == Memory::kGlobal && !needs_few;
   list.add(access, needs_few ? AccessList::Witnesses::kTwoClusters : AccessList::Witnesses::kAll,
            is_capped ? kMostWriters : kMostReaders);
-  if (!actor_.writes) return;
+  if (actor_.writes) note_values(line, access.bytes, subject.written);
+}
 
-  if (!subject.written.is_known) {
-    if (line.values) line.values->known &= ~access.bytes;
-    return;
+bool Judge::settle_whole(const Participant& earlier, Lanes lanes, uint32_t shared_lines) {
+  const Actor& first = earlier.actor;
+  if (!knows_whole(earlier, lanes, kHappensBefore) &&
+      !(needs_only_to_be_over(first, Memory::kShared) && !may_overlap(first, Memory::kShared) &&
+        knows_whole(earlier, lanes, kInAnyWay))) {
+    return false;
   }
-  if (!line.values) line.values = std::make_unique<Line::Values>();
-  line.values->known |= access.bytes;
-  for_each_run(access.bytes, [&](uint32_t first, uint32_t count) {
-    std::memcpy(&line.values->bytes[first], &subject.written.bytes[first], count);
-  });
+  if (!needs_proxy_fence(first, Memory::kShared)) return true;
+  const Lanes unfenced = earlier.lanes & ~fenced_lanes(first, Memory::kShared);
+  if (unfenced == 0) return true;
+  // Whether its bytes have been overwritten since can only change a count.
+  return unfenced == earlier.lanes && without_proxy_fence(first) == Severity::kInfo &&
+         cluster_.count_again(Ledger::key_of(Cause::kNoProxyFence, Severity::kInfo, first, actor_),
+                              shared_lines);
+}
+
+bool Judge::knows_whole(const Participant& earlier, Lanes lanes, Views views) const {
+  const Stamp stamp{earlier.actor.agent, earlier.lanes, earlier.actor.time};
+  if (lanes != 0) {
+    return std::ranges::all_of(warp_.groups(), [&](const Warp::Group& group) {
+      return (group.lanes & lanes) == 0 || group.knows.knows(views, stamp);
+    });
+  }
+  return (earlier.lanes & ~known_to_any(earlier.actor, views, is_own(earlier.actor))) == 0;
+}
+
+bool Judge::settle(const Place& place, const Access& earlier, const Access& later) {
+  const Actor& first = earlier.actor;
+  if (unordered(earlier, later, kHappensBefore) != 0 &&
+      (!needs_only_to_be_over(first, place.memory) || may_overlap(first, place.memory) ||
+       unordered(earlier, later, kInAnyWay) != 0)) {
+    return false;
+  }
+  judge_proxy(earlier, {place, later});
+  return true;
 }
 
 /// `repeated` gathers the bytes at which this write only repeats one that it is not ordered with.
@@ -213,18 +255,11 @@ bool Judge::judge_unordered(const Access& earlier, const Subject& subject, ByteM
 
   if (is_observed(earlier, subject, bytes)) return true;
 
+  if (needs_only_to_be_over(first, subject.place.memory)) return true;
+  if (lacks_own_wait(first)) return say(Cause::kOtherWarpsWait, Severity::kWarning);
+
   const bool is_global = subject.place.memory == Memory::kGlobal;
   const bool is_one_warp = first.is_in_cta_of(actor_) && first.warp == actor_.warp;
-  const bool has_completed = first.via != Via::kLanes && first.via != Via::kCopy;
-  if (before.role == Role::kWarpgroupMma && first.is_in_cta_of(actor_) &&
-      !actor_.uses_async_proxy())
-    return say(Cause::kOtherWarpsWait, Severity::kWarning);
-  // No cache stands before shared memory, so there it is enough that a read or a copy is over.
-  const bool frees_a_slot =
-      !is_global && (!first.is_in_cta_of(actor_) || actor_.uses_async_proxy());
-  if (!first.writes && (frees_a_slot || is_one_warp || has_completed)) return true;
-  if (!is_global && (has_completed || actor_.uses_async_proxy())) return true;
-
   if (!is_open_in(kOnceAcquired)) {
     const bool may_hit_stale_line = is_global && !actor_.writes && actor_.via != Via::kBulk &&
                                     ordering_.scope != Scope::kGpu &&
@@ -233,6 +268,24 @@ bool Judge::judge_unordered(const Access& earlier, const Subject& subject, ByteM
   }
   const Severity severity = first.writes && !is_one_warp ? Severity::kError : Severity::kWarning;
   return say(is_open_in(kAtAnyScope) ? Cause::kNoRelease : Cause::kNarrowFence, severity);
+}
+
+bool Judge::lacks_own_wait(const Actor& first) const {
+  return cluster_.grid.program.ordering.instructions[first.opcode_id].role == Role::kWarpgroupMma &&
+         first.is_in_cta_of(actor_) && !actor_.uses_async_proxy();
+}
+
+/// Whether no fence is needed once `first` is known to have executed.
+bool Judge::needs_only_to_be_over(const Actor& first, Memory memory) const {
+  if (lacks_own_wait(first)) return false;
+  const bool is_global = memory == Memory::kGlobal;
+  const bool is_one_warp = first.is_in_cta_of(actor_) && first.warp == actor_.warp;
+  const bool has_completed = first.via != Via::kLanes && first.via != Via::kCopy;
+  // No cache stands before shared memory, so there it is enough that a read or a copy is over.
+  const bool frees_a_slot =
+      !is_global && (!first.is_in_cta_of(actor_) || actor_.uses_async_proxy());
+  if (!first.writes && (frees_a_slot || is_one_warp || has_completed)) return true;
+  return !is_global && (has_completed || actor_.uses_async_proxy());
 }
 
 /// A signal's own write comes after its fence, and is ordered by having been read.
@@ -250,24 +303,31 @@ bool Judge::is_observed(const Access& earlier, const Subject& subject, ByteMask 
   return all;
 }
 
-void Judge::judge_proxy(const Access& earlier, const Subject& subject) {
+bool Judge::needs_proxy_fence(const Actor& first, Memory memory) const {
+  return actor_.uses_async_proxy() && memory != Memory::kTensor &&
+         (first.via == Via::kLanes || first.via == Via::kCopy);
+}
+
+Lanes Judge::fenced_lanes(const Actor& first, Memory memory) const {
+  return known_to_any(first, {memory == Memory::kShared ? View::kSharedProxy : View::kGlobalProxy},
+                      false);
+}
+
+void Judge::judge_proxy(const Access& earlier, const Part& part) {
   const Actor& first = earlier.actor;
-  const Memory memory = subject.place.memory;
-  if (!actor_.uses_async_proxy() || memory == Memory::kTensor ||
-      (first.via != Via::kLanes && first.via != Via::kCopy)) {
-    return;
-  }
-  const View fenced = memory == Memory::kShared ? View::kSharedProxy : View::kGlobalProxy;
-  Lanes known = 0;
+  if (!needs_proxy_fence(first, part.place.memory)) return;
+  const ByteMask open =
+      earlier.bytes_of_lanes(~fenced_lanes(first, part.place.memory)) & part.access.bytes;
+  if (open != 0) report(Cause::kNoProxyFence, without_proxy_fence(first), earlier, part, open);
+}
+
+/// For an operation that the event's lanes start together.
+Lanes Judge::known_to_any(const Actor& actor, Views views, bool own) const {
+  Lanes known = own ? event_.lanes : 0;
   for (const Warp::Group& group : warp_.groups()) {
-    if ((group.lanes & event_.lanes) != 0) known |= known_lanes(group.knows, first, {fenced});
+    if ((group.lanes & event_.lanes) != 0) known |= known_lanes(group.knows, actor, views);
   }
-  const ByteMask open = earlier.bytes_of_lanes(~known) & subject.access.bytes;
-  if (open == 0) return;
-  // CUTLASS has no fence after a read, and Triton none after cp.async.
-  const bool is_customary = !first.writes || first.via == Via::kCopy;
-  report(Cause::kNoProxyFence, is_customary ? Severity::kInfo : Severity::kError, earlier, subject,
-         open);
+  return known;
 }
 
 Lanes Judge::known_lanes(const Knowledge& knows, const Actor& actor, Views views) const {
@@ -291,11 +351,7 @@ ByteMask Judge::unordered(const Access& earlier, const Access& later, Views view
       !later.actor.writes &&
       cluster_.grid.program.ordering.instructions[earlier.actor.opcode_id].role != Role::kAtomic;
   if (later.lane_bytes == 0) {
-    Lanes known = own ? event_.lanes : 0;
-    for (const Warp::Group& group : warp_.groups()) {
-      if ((group.lanes & event_.lanes) != 0)
-        known |= known_lanes(group.knows, earlier.actor, views);
-    }
+    const Lanes known = known_to_any(earlier.actor, views, own);
     const ByteMask seen = needs_one_lane ? earlier.bytes_of_lanes(known) : 0;
     return earlier.bytes_of_lanes(~known) & later.bytes & ~seen;
   }
@@ -354,7 +410,7 @@ ByteMask Judge::seen_from_others(const Access& earlier, const Subject& subject) 
   return seen & line.values->known;
 }
 
-void Judge::report(Cause cause, Severity severity, const Access& earlier, const Subject& subject,
+void Judge::report(Cause cause, Severity severity, const Access& earlier, const Part& subject,
                    ByteMask bytes) {
   // A reg_trace may lack the values, which could be the same.
   if (ordering_.role == Role::kStore && !event_.step->has_values && earlier.actor.writes &&

@@ -115,8 +115,10 @@ void on_proxy_fence(Cluster& cluster, const Event& event) {
   cluster.mark(event, {Mark::Kind::kProxyFence});
 }
 
-void write_signals(Cluster& cluster, const Event& event, const Places& places) {
+void write_signals(Cluster& cluster, const Event& event) {
   if (!event.ordering().may_signal && !may_be_shared_flag(cluster, event)) return;
+  Places places;
+  event.find_places(0, cluster.grid.program.arch, places);
   const Warp& warp = cluster.warp_of(event);
   bool has_sent = false;
   for (size_t i = 0; i < warp.groups().size(); ++i) {

@@ -25,8 +25,7 @@ Ledger::Key Ledger::key_of(const Violation& violation) {
         uint64_t{static_cast<uint32_t>(first.cluster)} << 16 | first.rank << 8 | first.warp;
     return {violation.cause, violation.severity, second, second, warp};
   }
-  return {violation.cause, violation.severity, std::min(first.opcode_id, second),
-          std::max(first.opcode_id, second), 0};
+  return key_of(violation.cause, violation.severity, first, violation.second.actor);
 }
 
 Ledger::Counter& Ledger::enter(const Violation& violation, const Cluster& found_in) {

@@ -26,6 +26,10 @@ class Ledger {
          std::function<void(const Finding&)> on_finding);
 
   static Key key_of(const Violation& violation);
+  static Key key_of(Cause cause, Severity severity, const Actor& one, const Actor& other) {
+    return {cause, severity, std::min(one.opcode_id, other.opcode_id),
+            std::max(one.opcode_id, other.opcode_id), 0};
+  }
 
   /// Returns where its occurrences are counted, from zero.
   Counter& enter(const Violation& violation, const Cluster& found_in);

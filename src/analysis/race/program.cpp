@@ -42,7 +42,8 @@ Program::Program(const trace::KernelInfo& kernel) : KernelCode(kernel) {
   instructions = {};  // Large, and kept for as long as the kernel.
 }
 
-Step::Step(const Program& program, const trace::Site& record) : site(record) {
+Step::Step(const Program& program, const trace::Site& record)
+    : site(record), payload_words(record.payload_words()) {
   if (site.opcode_id >= program.ordering.instructions.size()) return;
   const sass::Ordering& meaning = program.ordering.instructions[site.opcode_id];
   const bool is_copy = meaning.role == Role::kBulkCopy;
@@ -108,6 +109,18 @@ trace::TmaTransfer Event::transfer() const {
   std::array<uint32_t, trace::kTmaTransferWords> copy{};
   std::copy_n(words, copy.size(), copy.begin());
   return std::bit_cast<trace::TmaTransfer>(copy);
+}
+
+void Event::find_offsets(const sass::Arch& arch, std::array<uint32_t, kLanes>& offsets) const {
+  const sass::Address& address = ordering().access.operands[0].address;
+  auto common = static_cast<uint32_t>(address.offset);
+  if (address.uniform && sass::number(*address.uniform) != arch.uniform_zero())
+    common += uniform(sass::number(*address.uniform));
+  std::copy_n(row(address.base.value_or(sass::kRZ)), kLanes, offsets.begin());
+  if (const uint32_t scale = address.scale; scale != 1) {
+    for (uint32_t& offset : offsets) offset *= scale;
+  }
+  for (uint32_t& offset : offsets) offset = (offset + common) % kWindowBytes;
 }
 
 void Event::find_places(size_t index, const sass::Arch& arch, Places& places) const {

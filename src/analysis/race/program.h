@@ -30,6 +30,7 @@ struct Step {
 
   trace::Site site;
   const sass::Ordering* ordering = nullptr;  ///< Null if they are nothing to it.
+  uint32_t payload_words = 0;
   bool is_complete = true;   ///< Whether they hold the registers that say where and how many.
   bool has_values = false;   ///< Whether they hold what is written.
   bool has_results = false;  ///< Whether they hold what was read.
@@ -84,6 +85,12 @@ struct Event {
   uint64_t result(uint32_t lane) const;
   trace::TmaTransfer transfer() const;
 
+  /// Whether the instruction's form says that its first address is in its own CTA's shared memory.
+  bool is_in_own_shared_memory() const {
+    return ordering().access.space == sass::Space::kShared && !ordering().arrival.may_be_remote;
+  }
+  /// Then this sets each lane's offset there, whether the lane is active or not.
+  void find_offsets(const sass::Arch& arch, std::array<uint32_t, trace::kLanes>& offsets) const;
   /// Sets the places of the active lanes for one of the address operands.
   void find_places(size_t index, const sass::Arch& arch, Places& places) const;
 };

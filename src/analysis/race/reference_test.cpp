@@ -180,5 +180,17 @@ TEST(Checker, AgreesWithTheNaiveReference) {
                                    "read-after-write", "write-after-read", "write-after-write"}));
 }
 
+TEST(Checker, FindsTheSameByWholeAccessesAsLineByLine) {
+  for (uint32_t seed = 0; seed < executions(); ++seed) {
+    const Recording recording = compile(random_execution(seed), seed).recording;
+    const auto check = [&](bool line_by_line) {
+      Checker checker(recording.kernel, recording.launch, {.line_by_line = line_by_line});
+      checker.add(recording.kernel->sites, batch_of(recording.records));
+      return summary(checker.finish({}));
+    };
+    ASSERT_EQ(check(false), check(true)) << "seed " << seed;
+  }
+}
+
 }  // namespace
 }  // namespace warplens::analysis::race::testing

@@ -11,9 +11,11 @@ void dispatch(Cluster& cluster, const Event& event);
 
 // accesses.cpp
 void on_access(Cluster& cluster, const Event& event);
-/// Checks each lane's bytes at its place. `sources` stand in for the values that a copy writes.
+/// Checks each lane's bytes at its place.
 void access_places(Cluster& cluster, const Event& event, const Actor& actor, Lanes lanes,
-                   const Places& places, const Places* sources = nullptr);
+                   const Places& places);
+/// The same at the event's first address.
+void access_operand(Cluster& cluster, const Event& event, const Actor& actor, Lanes lanes);
 /// Checks Cluster::footprint.
 void access_footprint(Cluster& cluster, const Event& event, const Actor& actor, Memory memory,
                       uint32_t rank);
@@ -55,7 +57,7 @@ void finish_early_waits(Cluster& cluster, const Event& event);
 void on_fence(Cluster& cluster, const Event& event);
 void on_acquire(Cluster& cluster, const Event& event, sass::Scope scope);
 void on_proxy_fence(Cluster& cluster, const Event& event);
-void write_signals(Cluster& cluster, const Event& event, const Places& places);
+void write_signals(Cluster& cluster, const Event& event);
 void read_signals(Cluster& cluster, const Event& event, const Places& places);
 
 // lifetimes.cpp
@@ -81,5 +83,11 @@ void on_tensor_mma(Cluster& cluster, const Event& event);
 void on_tensor_access(Cluster& cluster, const Event& event);
 void on_tensor_allocate(Cluster& cluster, const Event& event);
 void on_tensor_free(Cluster& cluster, const Event& event);
+
+// whole_accesses.cpp
+/// Returns false if the access must be checked line by line, as it must without a pattern.
+bool access_whole(Cluster& cluster, const Event& event, const Actor& actor, uint32_t rank,
+                  const Pattern* pattern);
+void spill_whole_accesses(Cluster& cluster, uint32_t rank);
 
 }  // namespace warplens::analysis::race

@@ -81,8 +81,16 @@ std::shared_ptr<Schedule::Track> Schedule::track_of(ClusterId cluster) {
   return tracks_[cluster] = std::move(track);
 }
 
+void Schedule::Feed::turn_to(ClusterId cluster) {
+  if (current_ != nullptr && (*current_)->cluster.id == cluster) return;
+  lock_ = {};
+  std::shared_ptr<Track>& track = tracks_[cluster];
+  if (!track) track = schedule_.track_of(cluster);
+  current_ = &track;
+  lock_ = std::unique_lock(track->mutex);
+}
+
 void Schedule::add(const std::shared_ptr<Track>& track, const Event& event) {
-  const std::lock_guard lock(track->mutex);
   if (track->queue.empty() && !event.step->has_sequence && !begins_exchange(event)) {
     apply(track->cluster, event);
     return retire_if_over(*track);

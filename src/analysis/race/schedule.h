@@ -16,9 +16,20 @@ class Schedule {
   explicit Schedule(Grid& grid);
   ~Schedule();
 
-  /// One thread at a time may add to a track, which stays valid while it is held.
-  std::shared_ptr<Track> track_of(ClusterId cluster);
-  void add(const std::shared_ptr<Track>& track, const Event& event);
+  /// Adds one batch. Only one thread at a time may add to a cluster.
+  class Feed {
+   public:
+    explicit Feed(Schedule& schedule) : schedule_(schedule) {}
+
+    void turn_to(ClusterId cluster);
+    void add(const Event& event) { schedule_.add(*current_, event); }
+
+   private:
+    Schedule& schedule_;
+    std::unordered_map<ClusterId, std::shared_ptr<Track>> tracks_;
+    const std::shared_ptr<Track>* current_ = nullptr;
+    std::unique_lock<std::mutex> lock_;
+  };
 
   /// Runs what has become ready. Call it after each batch: that slows the producers to its pace.
   void advance();
@@ -30,6 +41,9 @@ class Schedule {
  private:
   struct Waiting;
 
+  std::shared_ptr<Track> track_of(ClusterId cluster);
+  /// With the track locked.
+  void add(const std::shared_ptr<Track>& track, const Event& event);
   bool run_next_in_sequence(bool force);
   void run_ready(Track& track, bool force);
   void retire_if_over(Track& track);

@@ -9,7 +9,6 @@ namespace {
 
 constexpr size_t kRecentAccesses = 4;
 constexpr size_t kShortList = 64;
-constexpr uint64_t kMostLocalLines = (1 << 20) / kLineBytes;
 
 auto origin_of(const Access& access) {
   return std::tie(access.actor.cluster, access.actor.agent, access.actor.opcode_id);
