@@ -1,10 +1,11 @@
 // What one probe records.
 #pragma once
 
+#include <algorithm>
 #include <variant>
 #include <vector>
 
-#include "rewrite/channel.h"
+#include "rewrite/site_table.h"
 #include "rewrite/tensor_map.h"
 #include "sass/semantics.h"
 #include "trace/record.h"
@@ -29,6 +30,14 @@ struct Predicates {
 };
 
 using LaneValue = std::variant<sass::Reg, Stashed, CopiedWord, Predicates>;
+
+/// Where `value` is in `values`, after adding it if it is new.
+template <typename Value>
+Slot slot_of(std::vector<Value>& values, const Value& value) {
+  const auto slot = static_cast<Slot>(std::ranges::find(values, value) - values.begin());
+  if (slot == values.size()) values.push_back(value);
+  return slot;
+}
 
 struct Capture {
   uint32_t site = 0;  ///< Index in SiteTable::probes.
@@ -58,6 +67,13 @@ struct Capture {
   uint32_t record_bytes() const {
     const size_t words = lanes.size() * trace::kLanes + tensor_map_words() + uniform.size();
     return static_cast<uint32_t>(align_up(sizeof(RecordHeader) + 4 * words, kRecordAlignment));
+  }
+
+  /// Tells the host the layout.
+  void describe(ProbeSite& probe) const {
+    probe.record_bytes = record_bytes();
+    probe.lane_values = static_cast<uint32_t>(lanes.size());
+    probe.tensor_map_words = tensor_map_words();
   }
 };
 

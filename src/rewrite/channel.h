@@ -56,8 +56,9 @@ struct alignas(64) ControlBlock {
   uint32_t grid_y;
   uint32_t block_x;
   uint32_t block_y;
-  uint32_t started;   ///< The host writes 0; the kernel writes non-zero as it starts.
-  uint64_t sequence;  ///< Counts the records that need an order across rings.
+  uint32_t started;            ///< The host writes 0; the kernel writes non-zero as it starts.
+  uint32_t clusters_left_out;  ///< They follow the first Selection::end_clusters.
+  uint64_t sequence;           ///< Counts the records that need an order across rings.
   ClusterAxis axes[3];
   /// For delays: ceil(2^32 / cluster_size). Both are zero for a cluster of one.
   uint32_t cluster_reciprocal;

@@ -23,6 +23,7 @@ struct ProbeContext {
   bool ring_by_cluster = false;
   uint32_t visit_counters = 0;      ///< How many the kernel's random delays use.
   unsigned spared_scoreboards = 0;  ///< Those that count nothing but asynchronous groups.
+  uint32_t end_clusters = 0;        ///< As in trace::Selection.
 };
 
 struct RegisterPair {

@@ -19,6 +19,8 @@ using sass::Width;
 constexpr unsigned kStashedSequence = Scratch::kStashWords - 1;
 constexpr unsigned kStashedPredicates = kStashedSequence - 1;
 
+constexpr uint32_t kSignBit = 1U << 31;  // Makes a signed comparison order unsigned numbers.
+
 // About 40 microseconds, so that thousands of waiting warps leave the bus to those that write.
 constexpr uint32_t kBackoffRounds = 2048;
 
@@ -29,6 +31,7 @@ class RecordProbe {
       : capture_(capture),
         ctas_(context.ctas),
         ring_by_cluster_(context.ring_by_cluster),
+        end_clusters_(context.end_clusters),
         bytes_(static_cast<int32_t>(capture.record_bytes())),
         p_(out, context, {capture.guard, capture.copy_enabled, capture.succeeded}),
         x_(p_.x),
@@ -42,6 +45,8 @@ class RecordProbe {
     select_lanes();
     if (!ring_by_cluster_ || !ctas_.empty()) p_.find_cta(cta_);
     if (!ctas_.empty()) skip_other_ctas();
+    if (ring_by_cluster_) find_cluster();
+    if (end_clusters_ != 0) skip_middle_clusters();
     // Not sooner: a warp stops for a barrier only at its next access to memory.
     if (capture_.clock == trace::Ipoint::kAfter) {
       p_.emit(Encoder::read_nanoseconds(x_.low));
@@ -49,7 +54,6 @@ class RecordProbe {
     }
     if (std::ranges::count(capture_.uniform, sass::UniformReg{trace::kSequenceValue}) > 0)
       take_sequence_number();
-    if (ring_by_cluster_) find_cluster();
     reserve();
     wait_for_room();
     find_record();
@@ -127,7 +131,6 @@ class RecordProbe {
   }
 
   void skip_other_ctas() {
-    constexpr uint32_t kSignBit = 1U << 31;  // Makes a signed comparison order unsigned numbers.
     Assembler::Label selected;
     for (const trace::CtaRange& range : ctas_) {
       p_.emit(Encoder::add(x_.low, cta_, static_cast<int32_t>(kSignBit - range.first)));
@@ -137,6 +140,15 @@ class RecordProbe {
     }
     p_.leave_if(sass::kPT);
     p_.out().place(selected);
+  }
+
+  void skip_middle_clusters() {
+    p_.load_control_address(y_);
+    p_.load_control(x_.high, Width::k32, y_, offsetof(ControlBlock, clusters_left_out));
+    p_.emit(Encoder::add(x_.low, cta_, static_cast<int32_t>(kSignBit - end_clusters_)));
+    p_.emit(Encoder::add(x_.high, x_.high, static_cast<int32_t>(kSignBit)));
+    p_.emit(Encoder::compare(test_, x_.low, Compare::kLess, x_.high));
+    p_.leave_if(test_);
   }
 
   /// Leaves the address of the ring's RingState in z. Uses y.
@@ -319,6 +331,7 @@ class RecordProbe {
   const Capture& capture_;
   const std::vector<trace::CtaRange>& ctas_;
   bool ring_by_cluster_;
+  uint32_t end_clusters_;
   int32_t bytes_;
   ProbeBuilder p_;
   RegisterPair x_;

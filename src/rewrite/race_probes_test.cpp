@@ -69,7 +69,7 @@ class RaceProbes : public ::testing::TestWithParam<std::tuple<sass::Arch, bool>>
     launch({1, 1, 1}, {1, 1, 1});
   }
 
-  void launch(const Dim3& grid, const Dim3& cluster) {
+  void launch(const Dim3& grid, const Dim3& cluster, uint32_t left_out = 0) {
     shape_ = {grid, {kLanes, 1, 1}, cluster};
     ControlBlock block{.states = DeviceAddress{kStates},
                        .rings = DeviceAddress{kRings},
@@ -79,7 +79,8 @@ class RaceProbes : public ::testing::TestWithParam<std::tuple<sass::Arch, bool>>
                        .grid_x = grid[0],
                        .grid_y = grid[1],
                        .block_x = kLanes,
-                       .block_y = 1};
+                       .block_y = 1,
+                       .clusters_left_out = left_out};
     for (size_t axis = 0; axis < grid.size(); ++axis)
       block.axes[axis] = ClusterAxis::of(grid[axis], cluster[axis]);
     put(warp.global, kControl, block);
@@ -112,16 +113,8 @@ class RaceProbes : public ::testing::TestWithParam<std::tuple<sass::Arch, bool>>
     return records;
   }
 
-  testing::WarpSimulator warp;
-
- private:
-  template <typename T>
-  static void put(std::map<uint64_t, uint32_t>& memory, uint64_t address, const T& value) {
-    const ByteView bytes(reinterpret_cast<const uint8_t*>(&value), sizeof value);
-    for (size_t i = 0; i < sizeof value; i += 4) memory[address + i] = load<uint32_t>(bytes, i);
-  }
-
-  void patch() {
+  void patch(uint32_t end_clusters = 0) {
+    table_ = {};
     const auto [arch, borrowed] = GetParam();
     scratch_ = borrowed ? Scratch{sass::Reg{4}, sass::Reg{8}, true}
                         : Scratch{sass::Reg{16}, sass::Reg{20}};
@@ -144,11 +137,22 @@ class RaceProbes : public ::testing::TestWithParam<std::tuple<sass::Arch, bool>>
       instruction.name = "NOP";
     }
     table_.kernel = std::make_shared<trace::KernelInfo>(kernel);
-    const ProbeContext context{
-        .scratch = scratch_, .control_offset = kControlOffset, .ring_by_cluster = true};
+    const ProbeContext context{.scratch = scratch_,
+                               .control_offset = kControlOffset,
+                               .ring_by_cluster = true,
+                               .end_clusters = end_clusters};
     const PatchedCode patched = must(patch_function(code.kernel(), probes, context, arch));
     moves_ = patched.moves;
     code_ = testing::disassemble(arch, patched.code);
+  }
+
+  testing::WarpSimulator warp;
+
+ private:
+  template <typename T>
+  static void put(std::map<uint64_t, uint32_t>& memory, uint64_t address, const T& value) {
+    const ByteView bytes(reinterpret_cast<const uint8_t*>(&value), sizeof value);
+    for (size_t i = 0; i < sizeof value; i += 4) memory[address + i] = load<uint32_t>(bytes, i);
   }
 
   void drain(uint32_t ring, std::vector<Record>& records) {
@@ -264,6 +268,21 @@ TEST_P(RaceProbes, AClustersCtasShareARingThatNoOtherUses) {
     }
     EXPECT_EQ(uses.size(), 8);
     EXPECT_EQ(rings.size(), 8);
+  }
+}
+
+TEST_P(RaceProbes, ClustersThatAreLeftOutSendNothingAndTakeNoNumber) {
+  patch(2);
+  for (const uint32_t left_out : {0, 1, 6}) {
+    const uint32_t clusters = 4 + left_out;
+    launch({2, clusters, 1}, {2, 1, 1}, left_out);
+    uint32_t next = 0;
+    for (uint32_t cluster = 0; cluster < clusters; ++cluster) {
+      enter({1, cluster, 0});
+      const auto records = run(kAtomic);
+      EXPECT_EQ(records.size(), cluster < 2 || cluster >= clusters - 2 ? 2 : 0) << cluster;
+      for (const Record& record : records) EXPECT_EQ(record.words.back(), next++);
+    }
   }
 }
 

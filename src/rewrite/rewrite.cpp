@@ -3,6 +3,7 @@
 #include "rewrite/delay_plan.h"
 #include "rewrite/function_pointers.h"
 #include "rewrite/kernel_info.h"
+#include "rewrite/merging.h"
 #include "rewrite/patcher.h"
 #include "sass/relocate.h"
 
@@ -68,6 +69,8 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
 
   SitePlanner planner(plan, arch, info.sites, result.sites.probes);
   planner.study(code);
+  const bool checks_races = plan.modes.has(trace::Mode::kRace);
+  if (planner.follows_order_across_clusters()) info.selection.end_clusters = 0;
   const DelayPlan delays = plan_delays(code, info, plan, scratch, arch);
   result.sites.delays = delays.applied;
   const unsigned spared =
@@ -79,10 +82,12 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
         control.in_bank,
         function.function.is_kernel ? std::nullopt : std::optional(result.key),
         plan.selection.ctas,
-        plan.modes.has(trace::Mode::kRace) && arch.has_clusters(),
+        checks_races && arch.has_clusters(),
         delays.visit_counters,
-        spared};
-    const auto probes = plan_function(planner, function, delays, first_opcode_id);
+        spared,
+        info.selection.end_clusters};
+    auto probes = plan_function(planner, function, delays, first_opcode_id);
+    merge_probes(function.instructions, plan.modes, probes, result.sites.probes);
     WL_ASSIGN(PatchedCode patched, patch_function(function, probes, context, arch));
     WL_TRY(cubin::replace_code(file, function.function, std::move(patched.code), patched.moves,
                                relocations));

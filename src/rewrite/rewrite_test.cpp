@@ -142,6 +142,18 @@ TEST(Rewrite, DescribesTheBytesOfEachInstruction) {
   EXPECT_EQ(described, fmt::format("{:02x}", fmt::join(code, "")));
 }
 
+TEST(Rewrite, SamplesNoKernelWhoseClustersOrderEachOther) {
+  const auto sampled = [](const char* cubin, const char* kernel, bool shared_memory_only) {
+    const ProbePlan plan{{trace::Mode::kRace},
+                         {.shared_memory_only = shared_memory_only, .end_clusters = 4}};
+    return must(rewrite_kernel(test_cubin(cubin, "90"), kernel, plan, disassembler()))
+        .sites.kernel->selection.end_clusters;
+  };
+  EXPECT_EQ(sampled("memory", "scale", false), 4);
+  EXPECT_EQ(sampled("ordering", "relay", false), 0);
+  EXPECT_EQ(sampled("ordering", "relay", true), 4);
+}
+
 TEST(Rewrite, HandlesADebugBuild) {
   EXPECT_THAT(refusal(test_cubin("calls_debug", "90"), "compares_pointers"), HasSubstr("compares"));
   const Rewritten rewritten =

@@ -42,14 +42,6 @@ bool is_in(const std::set<trace::Category>& categories, const sass::Instruction&
   return false;
 }
 
-/// Where `value` is in `values`, after adding it if it is new.
-template <typename Value>
-Slot slot_of(std::vector<Value>& values, const Value& value) {
-  const auto slot = static_cast<Slot>(std::ranges::find(values, value) - values.begin());
-  if (slot == values.size()) values.push_back(value);
-  return slot;
-}
-
 }  // namespace
 
 bool can_probe_after(const sass::Instruction& instruction) {
@@ -198,9 +190,7 @@ class SitePlanner::Probe {
 
   std::optional<Capture> finish() {
     if (probe_.records.empty()) return std::nullopt;
-    probe_.record_bytes = capture_.record_bytes();
-    probe_.lane_values = static_cast<uint32_t>(capture_.lanes.size());
-    probe_.tensor_map_words = capture_.tensor_map_words();
+    capture_.describe(probe_);
     ensure(probe_.record_bytes <= kMaxRecordBytes, "a record fits the channel");
     capture_.site = static_cast<uint32_t>(planner_.probes_.size());
     planner_.probes_.push_back(std::move(probe_));
@@ -274,7 +264,9 @@ void SitePlanner::study(const KernelCode& code) {
   std::vector<std::span<const sass::Instruction>> functions;
   functions.reserve(code.functions.size());
   for (const FunctionCode& function : code.functions) functions.emplace_back(function.instructions);
-  orderings_ = sass::ordering_of(functions, arch_).instructions;
+  sass::KernelOrdering ordering = sass::ordering_of(functions, arch_);
+  orderings_ = std::move(ordering.instructions);
+  orders_clusters_ = ordering.orders_clusters && !plan_.selection.shared_memory_only;
   for (uint32_t id = 0; id < orderings_.size(); ++id) {
     if (const auto branch = orderings_[id].recorded_at) spun_on_.emplace(*branch, id);
   }

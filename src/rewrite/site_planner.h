@@ -47,6 +47,9 @@ class SitePlanner {
   /// instruction.
   void study(const KernelCode& code);
 
+  /// After study(). Sampling would lose the order that runs through the clusters left out.
+  bool follows_order_across_clusters() const { return orders_clusters_; }
+
   InstructionProbes plan(const sass::Instruction& instruction, uint32_t opcode_id);
 
  private:
@@ -62,6 +65,7 @@ class SitePlanner {
   std::vector<trace::Site>& sites_;
   std::vector<ProbeSite>& probes_;
   std::vector<sass::Ordering> orderings_;
+  bool orders_clusters_ = false;
   std::multimap<uint32_t, uint32_t> spun_on_;  ///< By a spin loop's closing branch, its reads.
 };
 

@@ -112,6 +112,9 @@ Result<Channel::Begun> Channel::begin(CUstream stream, const Controls& controls,
     for (size_t axis = 0; axis < shape.grid.size(); ++axis)
       block.axes[axis] =
           rewrite::ClusterAxis::of(shape.grid[axis], std::max(shape.cluster[axis], 1U));
+    block.clusters_left_out =
+        static_cast<uint32_t>(member.trace->sites().kernel->selection.clusters_left_out(
+            uint64_t{block.axes[0].clusters} * block.axes[1].clusters * block.axes[2].clusters));
     if (const uint32_t size = shape.cluster[0] * shape.cluster[1] * shape.cluster[2]; size > 1) {
       block.cluster_size = size;
       block.cluster_reciprocal = UINT32_MAX / size + 1;

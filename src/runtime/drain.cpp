@@ -207,7 +207,8 @@ bool Drain::queue_drained_flights() {
 
 bool Drain::is_worth_taking(Ring& ring, uint32_t waiting, bool hurry) const {
   if (waiting == 0) return false;
-  if (hurry || waiting >= std::min(kWorthwhileBatchBytes, ring_bytes_ / 4)) return true;
+  if (hurry || ring.has_leftovers) return true;
+  if (waiting >= std::min(kWorthwhileBatchBytes, ring_bytes_ / 4)) return true;
   const Clock::time_point now = Clock::now();
   if (!ring.waiting_since) ring.waiting_since = now;
   return now - *ring.waiting_since >= kLongestGathering;
@@ -229,15 +230,17 @@ bool Drain::drain_a_ring(size_t& next_ring, bool hurry, Sorter& sorter) {
 
     uint64_t records = 0;
     sorter.start();
-    ring.reader.take([&](const rewrite::RecordHeader& header, const uint32_t* payload) {
-      ++records;
-      if (sorter.add(header, payload) == Sorter::Verdict::kImplausible) {
-        sorter.current_trace().note_loss("a record arrived damaged");
-      }
-    });
+    ring.has_leftovers =
+        !ring.reader.take([&](const rewrite::RecordHeader& header, const uint32_t* payload) {
+          ++records;
+          if (sorter.add(header, payload) == Sorter::Verdict::kImplausible) {
+            sorter.current_trace().note_loss("a record arrived damaged");
+          }
+          return !sorter.is_full();
+        });
     sorter.reserve();
     ring.settled = ring.reader.consumed();
-    if (waiting < enough) ring.emptied_for = request;
+    if (waiting < enough && !ring.has_leftovers) ring.emptied_for = request;
     held.unlock();
 
     sorter.write();
@@ -286,6 +289,10 @@ void Drain::salvage_rings() {
   for (Ring& ring : rings_) {
     sorter.start();
     ring.reader.salvage([&](const rewrite::RecordHeader& header, const uint32_t* payload) {
+      if (sorter.is_full()) {
+        sorter.reserve();
+        sorter.write();
+      }
       return sorter.add(header, payload) == Sorter::Verdict::kAdded;
     });
     sorter.reserve();

@@ -79,6 +79,7 @@ class Drain {
     alignas(64) std::mutex mutex;
     RingReader reader;
     std::optional<Clock::time_point> waiting_since;
+    bool has_leftovers = false;
     std::atomic<uint32_t> settled;          ///< Records before it have their place in a trace.
     std::atomic<uint64_t> emptied_for = 0;  ///< The latest catch_up() since which it was empty.
   };

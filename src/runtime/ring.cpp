@@ -10,6 +10,7 @@ constexpr uint64_t kMostRings = 32;
 constexpr uint64_t kDefaultTotalBytes = kMostRings << 20;
 constexpr uint64_t kSmallestRing = 2 * rewrite::kMaxRecordBytes;
 constexpr uint64_t kLargestRing = 256 << 20;
+constexpr uint32_t kPrefetchedBytes = 2048;
 
 }  // namespace
 
@@ -33,6 +34,8 @@ uint32_t RingReader::scan(uint32_t enough) {
   // A whole lap on, the scan would meet its own first record again.
   enough = std::min(enough, ring_bytes_);
   while (scanned_ - consumed_ < enough) {
+    // Each header leads to the next, so the processor cannot look ahead by itself.
+    __builtin_prefetch(at(scanned_ + kPrefetchedBytes));
     const uint32_t first_word = load_word(at(scanned_));
     if (first_word == 0) break;
     scanned_ += step_over(first_word);

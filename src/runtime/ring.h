@@ -40,19 +40,22 @@ class RingReader {
   /// Looks for more published records, until `enough` bytes of them wait. Returns those bytes.
   uint32_t scan(uint32_t enough);
 
-  /// Calls visit(header, payload) for what scan() found, and gives the space back to the GPU.
+  /// Calls visit(header, payload) for what scan() found, for as long as it returns true, and gives
+  /// the space back to the GPU. Returns whether that was all.
   template <typename Visit>
-  void take(Visit&& visit) {
-    while (!has_reached(consumed_, scanned_)) {
+  bool take(Visit&& visit) {
+    for (bool wants_more = true; wants_more && !has_reached(consumed_, scanned_);) {
       uint8_t* record = at(consumed_);
       const auto header = *reinterpret_cast<const rewrite::RecordHeader*>(record);
       const uint32_t bytes = step_over(header.site_and_size);
-      visit(header, payload_of(record));
+      wants_more = visit(header, payload_of(record));
       std::memset(record, 0, bytes);
       consumed_ += bytes;
     }
-    scanned_ = consumed_;
     publish(consumed_);
+    if (!has_reached(consumed_, scanned_)) return false;
+    scanned_ = consumed_;
+    return true;
   }
 
   /// Reads all that is left once the GPU has stopped or been given up. A warp that died inside a

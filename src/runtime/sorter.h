@@ -33,6 +33,13 @@ class Sorter {
   void start();
   Verdict add(const rewrite::RecordHeader& header, const uint32_t* payload);
 
+  /// One small record of a ring can stand for many of a trace.
+  bool is_full() const {
+    if (current_ >= used_) return false;
+    const trace::RecordBatch& batch = piles_[current_].batch;
+    return batch.heads().size_bytes() + batch.words().size_bytes() >= kFullBytes;
+  }
+
   /// The launch of the record just given to add(), unless its tag was unknown.
   LaunchTrace& current_trace() const { return *piles_[current_].trace; }
 
@@ -44,6 +51,8 @@ class Sorter {
   void write();
 
  private:
+  static constexpr size_t kFullBytes = 512 << 10;
+
   struct Pile {
     uint32_t tag = 0;
     std::shared_ptr<LaunchTrace> trace;

@@ -11,6 +11,7 @@ PTX_KERNEL(fence_sys, "fence.acq_rel.sys;")
 PTX_KERNEL(release_gpu, "st.release.gpu.global.b32 [%0], %2;")
 PTX_KERNEL(release_cta, "st.release.cta.global.b32 [%0], %2;")
 PTX_KERNEL(reduce_cta, "red.relaxed.cta.global.add.u32 [%0], %2;")
+PTX_KERNEL(relay, ".reg .b32 v; ld.acquire.gpu.b32 v, [%0]; st.release.gpu.b32 [%0+4], v;")
 PTX_KERNEL(named_barrier, "bar.arrive 1, 64; bar.sync 2, 96;")
 PTX_KERNEL(copy_groups,
            "cp.async.ca.shared.global [%1], [%0], 4; cp.async.commit_group; cp.async.wait_group 1;")
