@@ -1,0 +1,10 @@
+"""The findings that are argued to be real. Any other error or warning fails the sweep."""
+
+from sweep.accepted import others, tensor_cores
+
+ACCEPTED = tensor_cores.ACCEPTED + others.ACCEPTED
+
+
+def argument_for(kernel: str, kind: str, instructions: list[str]) -> str | None:
+    covering = (entry for entry in ACCEPTED if entry.covers(kernel, kind, instructions))
+    return next((entry.argument for entry in covering), None)

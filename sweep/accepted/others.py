@@ -1,0 +1,5 @@
+"""Real findings in all other kernels."""
+
+from sweep.accepted.entry import Accepted
+
+ACCEPTED: tuple[Accepted, ...] = ()
