@@ -79,8 +79,8 @@ TEST_F(Cli, InfoAsText) {
 }
 
 TEST_F(Cli, InfoAsJsonGoesOnPastADamagedFile) {
-  const auto run =
-      shell("rm v?-*; echo junk > a.ndjson; head -c -5 v1.wlt > cut.wlt; warplens info --json .");
+  const auto run = shell(
+      "rm v?-* v3.wlt; echo junk > a.ndjson; head -c -5 v1.wlt > cut.wlt; warplens info --json .");
   expect_failure(run, 1, "./a.ndjson:1: invalid JSON");
   EXPECT_THAT(run.err, HasSubstr("Warning: ./cut.wlt: the file stops at byte"));
   const auto traces = nlohmann::json::parse(run.out);

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "rewrite/tensor_map.h"
+#include "support/vectorised.h"
 
 namespace warplens::rewrite {
 namespace {
@@ -43,22 +44,38 @@ uint32_t warps_per_cta(const LaunchShape& shape) {
 }
 
 uint32_t* write_lanes(const Payload& payload, const std::vector<Slot>& slots, uint32_t* out) {
-  for (const Slot slot : slots) out = std::copy_n(payload.lanes(slot), kLanes, out);
+  for (const Slot slot : slots) {
+    std::memcpy(out, payload.lanes(slot), sizeof kZeros);  // Inlined, unlike copy_n's memmove.
+    out += kLanes;
+  }
   return out;
 }
 
-uint32_t* write_addresses(const Payload& payload, const AddressRecipe& recipe, uint32_t* out) {
+uint32_t* write_addresses(const Payload& payload, const AddressRecipe& recipe,
+                          uint32_t* __restrict out) {
   const uint32_t* low = payload.lanes(recipe.low);
   const uint32_t* high = payload.lanes(recipe.high);
   const uint64_t shared_part =
       (uint64_t{payload.uniform(recipe.uniform_high)} << 32 | payload.uniform(recipe.uniform_low)) +
       int64_t{recipe.offset};
   const uint64_t kept = (recipe.wide ? ~uint64_t{0} : kAllLanes) & ~uint64_t{recipe.fill_mask};
-  for (uint32_t lane = 0; lane < kLanes; ++lane) {
-    const uint64_t base = uint64_t{high[lane]} << 32 | low[lane];
-    const uint64_t address = (base * recipe.scale + shared_part) & kept;
-    out[lane] = static_cast<uint32_t>(address);
-    out[kLanes + lane] = static_cast<uint32_t>(address >> 32);
+  if (recipe.scale == 1) {
+    // By halves, which vectors do far faster than a product of 64 bits.
+    const auto added_low = static_cast<uint32_t>(shared_part);
+    const auto added_high = static_cast<uint32_t>(shared_part >> 32);
+    for (uint32_t lane = 0; lane < kLanes; ++lane) {
+      const uint32_t sum = low[lane] + added_low;
+      const uint32_t carry = sum < added_low ? 1 : 0;
+      out[lane] = sum & static_cast<uint32_t>(kept);
+      out[kLanes + lane] = (high[lane] + added_high + carry) & static_cast<uint32_t>(kept >> 32);
+    }
+  } else {
+    for (uint32_t lane = 0; lane < kLanes; ++lane) {
+      const uint64_t base = uint64_t{high[lane]} << 32 | low[lane];
+      const uint64_t address = (base * recipe.scale + shared_part) & kept;
+      out[lane] = static_cast<uint32_t>(address);
+      out[kLanes + lane] = static_cast<uint32_t>(address >> 32);
+    }
   }
   return out + size_t{2} * kLanes;
 }
@@ -117,8 +134,9 @@ bool is_plausible(const SiteTable& table, const LaunchShape& shape, const Record
          header.warp_in_cta() < warps_per_cta(shape);
 }
 
-void decode_record(const SiteTable& table, const LaunchShape& shape, const RecordHeader& header,
-                   const uint32_t* words, uint64_t timestamp, trace::RecordBatch& batch) {
+WL_VECTORISED void decode_record(const SiteTable& table, const LaunchShape& shape,
+                                 const RecordHeader& header, const uint32_t* words,
+                                 uint64_t timestamp, trace::RecordBatch& batch) {
   const ProbeSite& probe = table.probes[header.site()];
   const Payload payload(words, probe);
   const uint32_t row = header.cta / shape.grid[0];

@@ -97,7 +97,7 @@ std::string manifest_text(const TraceHeader& header, std::span<const Site> sites
   "probed_after": {{{}, {}{}}}
 }}
 )",
-                     format_version(header.kernel->selection), state_name(tally.outcome.state),
+                     manifest_version(header.kernel->selection), state_name(tally.outcome.state),
                      json_string(tally.outcome.reason), tally.bytes, tally.counts.total(),
                      fmt::join(by_type, ", "), header.launch.ctx, header.launch.grid_launch_id,
                      per_kernel<KernelMembers>(header.kernel)->text,

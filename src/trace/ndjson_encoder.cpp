@@ -77,7 +77,7 @@ class NdjsonEncoder final : public Encoder {
     Scratch& scratch = Scratch::of_this_thread();
     scratch.uncompressed().clear();
     write(scratch.uncompressed());
-    scratch.compress(scratch.uncompressed().text(), zstd_level_, out);
+    scratch.compress(scratch.uncompressed().text(), zstd_level_, Scratch::Checksum::kInFrame, out);
   }
 
   const TraceHeader header_;

@@ -25,11 +25,12 @@ Scratch& Scratch::of_this_thread() {
 
 void Scratch::FreeContext::operator()(ZSTD_CCtx* context) const { ZSTD_freeCCtx(context); }
 
-void Scratch::compress(std::string_view content, int level, Buffer& out) {
+void Scratch::compress(std::string_view content, int level, Checksum checksum, Buffer& out) {
   if (!context_) context_.reset(ZSTD_createCCtx());
   if (!context_) throw std::bad_alloc();
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level);
-  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
+  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag,
+                         checksum == Checksum::kInFrame ? 1 : 0);
   const size_t bound = ZSTD_compressBound(content.size());
   char* frame = out.room(bound);
   const size_t size = ZSTD_compress2(context_.get(), frame, bound, content.data(), content.size());

@@ -15,8 +15,10 @@ class Scratch {
  public:
   static Scratch& of_this_thread();
 
-  /// Appends `content` to `out` as one zstd frame with a checksum.
-  void compress(std::string_view content, int level, Buffer& out);
+  enum class Checksum : bool { kNone, kInFrame };
+
+  /// Appends `content` to `out` as one zstd frame.
+  void compress(std::string_view content, int level, Checksum checksum, Buffer& out);
 
   Buffer& uncompressed() { return uncompressed_; }
   Buffer& output() { return output_; }

@@ -23,7 +23,9 @@ bool add_category(Selection& selection, std::string_view name) {
   return true;
 }
 
-uint32_t format_version(const Selection& selection) { return selection.end_clusters == 0 ? 1 : 2; }
+uint32_t manifest_version(const Selection& selection) {
+  return selection.end_clusters == 0 ? 1 : 2;
+}
 
 std::string selection_json(const Selection& selection) {
   std::vector<std::string> ipoints;

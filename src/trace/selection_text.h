@@ -17,9 +17,9 @@ std::vector<std::string> category_names(const Selection& selection);
 /// False, and nothing is added, for an unknown name.
 bool add_category(Selection& selection, std::string_view name);
 
-/// Of a wlt file or a manifest: the oldest that can say all of it. Earlier readers then refuse a
+/// The oldest that can say all of it. Earlier readers then refuse a
 /// sampled trace, which they would take for a whole one.
-uint32_t format_version(const Selection& selection);
+uint32_t manifest_version(const Selection& selection);
 
 /// The manifest's `selection` object.
 std::string selection_json(const Selection& selection);

@@ -1,4 +1,3 @@
-#include <bit>
 #include <cstring>
 
 #include "trace/call_sites.h"
@@ -7,12 +6,14 @@
 #include "trace/scratch.h"
 #include "trace/selection_text.h"
 #include "trace/wlt_format.h"
+#include "trace/wlt_rows.h"
 
 namespace warplens::trace {
 namespace {
 
 using wlt::ChunkKind;
-using wlt::RowKind;
+using wlt::put_varint;
+using wlt::put_words;
 
 constexpr size_t kRecordChunkBytes = size_t{256} << 10;
 constexpr size_t kSiteChunkBytes = size_t{1} << 20;
@@ -20,17 +21,6 @@ constexpr size_t kMinBytesToCompress = 512;
 constexpr int kTableZstdLevel = 3;
 constexpr size_t kMaxVarintBytes = 10;
 constexpr size_t kMaxHeadBytes = 8 * kMaxVarintBytes;
-
-char* put_varint(char* out, uint64_t value) {
-  for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
-  *out++ = static_cast<char>(value);
-  return out;
-}
-
-char* put_words(char* out, const uint32_t* words, size_t count) {
-  if (count > 0) std::memcpy(out, words, count * sizeof *words);
-  return out + count * sizeof *words;
-}
 
 void add_numbers(Buffer& out, std::initializer_list<uint64_t> numbers) {
   for (const uint64_t number : numbers) out.commit(put_varint(out.room(kMaxVarintBytes), number));
@@ -55,7 +45,7 @@ void add_chunk(ChunkKind kind, const Buffer& content, int zstd_level, Buffer& ou
   out.commit(out.room(sizeof header) + sizeof header);
   if (content.size() >= kMinBytesToCompress) {
     header.flags |= wlt::kCompressed;
-    Scratch::of_this_thread().compress(content.text(), zstd_level, out);
+    Scratch::of_this_thread().compress(content.text(), zstd_level, Scratch::Checksum::kNone, out);
   } else {
     out.append(content.text());
   }
@@ -155,43 +145,6 @@ void add_site_chunks(std::span<const Site> sites, Buffer& out) {
   }
 }
 
-/// Stores rows of lanes under one active mask.
-class RowEncoder {
- public:
-  explicit RowEncoder(uint32_t mask) {
-    for (uint32_t lane = 0; lane < kLanes; ++lane) keep_[lane] = 0 - (mask >> lane & 1);
-    first_lane_ = std::countr_zero(mask) % kLanes;
-    const uint32_t neighbours = mask & mask >> 1;
-    step_from_ = std::countr_zero(neighbours) % kLanes;
-    step_to_ = step_from_ + (neighbours != 0);
-  }
-
-  char* put(char* out, const uint32_t* lanes) const {
-    const uint32_t stride = lanes[step_to_] - lanes[step_from_];
-    const uint32_t base = lanes[first_lane_] - first_lane_ * stride;
-    uint32_t mismatch = 0;
-    for (uint32_t lane = 0, expected = base; lane < kLanes; ++lane, expected += stride) {
-      mismatch |= lanes[lane] ^ (expected & keep_[lane]);
-    }
-    if (mismatch != 0) return put_words(put_kind(out, RowKind::kRaw), lanes, kLanes);
-    const uint32_t line[] = {base, stride};
-    if (stride != 0) return put_words(put_kind(out, RowKind::kStrided), line, 2);
-    if (base != 0) return put_words(put_kind(out, RowKind::kConstant), line, 1);
-    return put_kind(out, RowKind::kZero);
-  }
-
- private:
-  static char* put_kind(char* out, RowKind kind) {
-    *out = static_cast<char>(kind);
-    return out + 1;
-  }
-
-  std::array<uint32_t, kLanes> keep_;
-  uint32_t first_lane_;
-  uint32_t step_from_;  ///< With step_to_, two adjacent active lanes; the same lane if none are.
-  uint32_t step_to_;
-};
-
 char* put_head(char* out, const RecordHead& head, const RecordHead& previous, uint64_t index_jump) {
   char* changes_at = out;
   uint8_t changes = 0;
@@ -218,7 +171,7 @@ char* put_head(char* out, const RecordHead& head, const RecordHead& previous, ui
 
 void add_records(std::span<const Site> sites, BatchCursor& cursor, Buffer& content) {
   RecordHead previous;
-  RowEncoder rows(previous.active_mask);
+  wlt::RowEncoder rows;
   uint64_t next_index = 0;
   for (; !cursor.done() && content.size() < kRecordChunkBytes; ++cursor.record) {
     const RecordHead& head = cursor.batch.heads()[cursor.record];
@@ -231,8 +184,8 @@ void add_records(std::span<const Site> sites, BatchCursor& cursor, Buffer& conte
 
     char* end = content.room(kMaxHeadBytes + 5 * payload_words);
     end = put_head(end, head, previous, index - next_index);
-    if (head.active_mask != previous.active_mask) rows = RowEncoder(head.active_mask);
-    for (; words != uniforms; words += kLanes) end = rows.put(end, words);
+    if (head.active_mask != previous.active_mask) rows.set_active_mask(head.active_mask);
+    if (words != uniforms) end = rows.put(end, words, (payload_words - uniform_words) / kLanes);
     content.commit(put_words(end, uniforms, uniform_words));
 
     previous = head;
@@ -258,8 +211,7 @@ class WltEncoder final : public Encoder {
 
   void begin(Buffer& out) const override {
     out.append(wlt::kMagic);
-    const uint32_t version = format_version(header_.kernel->selection);
-    out.commit(put_words(out.room(sizeof version), &version, 1));
+    out.commit(put_words(out.room(sizeof wlt::kNewestVersion), &wlt::kNewestVersion, 1));
     add_launch_chunk(header_, out);
     out.append(per_kernel<KernelChunks>(header_.kernel)->bytes.text());
   }

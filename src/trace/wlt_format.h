@@ -15,7 +15,7 @@ namespace warplens::trace::wlt {
 
 /// As in PNG, the line ends show a transfer in text mode.
 inline constexpr std::string_view kMagic = "\x89WLT\r\n\x1a\n";
-inline constexpr uint32_t kNewestVersion = 2;
+inline constexpr uint32_t kNewestVersion = 3;
 
 enum class ChunkKind : uint16_t {
   kLaunch = 1,
@@ -53,8 +53,9 @@ enum HeadChange : uint8_t {
   kAllHeadChanges = 31,
 };
 
-/// How 32 lanes are stored. All but kRaw give zero in the inactive lanes.
-enum class RowKind : uint8_t { kZero, kConstant, kStrided, kRaw };
+/// How 32 lanes are stored. All but kRaw give zero in the inactive lanes. The last two name one
+/// of the chunk's raw rows.
+enum class RowKind : uint8_t { kZero, kConstant, kStrided, kRaw, kRepeated, kShifted };
 
 /// Small differences of either sign become small numbers.
 constexpr uint64_t zigzag(uint64_t delta) { return delta << 1 ^ (0 - (delta >> 63)); }

@@ -48,16 +48,14 @@ def test_stored_samples_open_and_keep_their_version(name, tmp_path):
     assert "the first and last 4 CTAs or clusters" in warplens("info", FIXTURES / name)
     warplens("convert", FIXTURES / name, tmp_path / "t.wlt")
     warplens("convert", tmp_path / "t.wlt", tmp_path / "t.ndjson")
-    assert (tmp_path / "t.wlt").read_bytes()[8] == 2
     manifest = json.loads((tmp_path / "t.ndjson.manifest.json").read_text())
     assert manifest == json.loads((FIXTURES / "v2-sampled.ndjson.manifest.json").read_text())
     assert (manifest["manifest_version"], manifest["selection"]["end_clusters"]) == (2, 4)
 
 
-def test_a_whole_trace_stays_at_version_1(tmp_path):
+def test_the_manifest_of_a_whole_trace_stays_at_version_1(tmp_path):
     warplens("convert", FIXTURES / "v1-race.ndjson", tmp_path / "t.wlt")
     warplens("convert", tmp_path / "t.wlt", tmp_path / "t.ndjson")
-    assert (tmp_path / "t.wlt").read_bytes()[8] == 1
     assert json.loads((tmp_path / "t.ndjson.manifest.json").read_text())["manifest_version"] == 1
 
 

@@ -53,6 +53,25 @@ TEST_F(Reader, ReadsVersionOneFiles) {
   EXPECT_TRUE(must(read_whole(kTestData / "v1.wlt")).records == sample_records(4));
 }
 
+/// Rows of squares, as they are and shifted, in all lanes and in some. v3.wlt was written from it.
+RecordBatch repetitive_batch() {
+  RecordBatch batch;
+  for (const uint32_t mask : {UINT32_MAX, 0xff00ff0U}) {
+    for (const uint32_t shift : {0U, 0U, 5U, UINT32_MAX}) {
+      const auto words = batch.add({.site = 2, .active_mask = mask}, size_t{2} * kLanes);
+      for (uint32_t i = 0; i < words.size(); ++i)
+        words[i] = (mask >> i % kLanes & 1) != 0 ? i * i + shift : 0;
+    }
+  }
+  return batch;
+}
+
+TEST_F(Reader, ReadsVersionThreeFiles) {
+  std::vector<WholeRecord> written;
+  unpack(repetitive_batch(), sample_kernel()->sites, written);
+  EXPECT_TRUE(must(read_whole(kTestData / "v3.wlt")).records == written);
+}
+
 TEST_F(Reader, CutracersTracesSurviveConversionByteForByte) {
   if (!fs::exists(kPeerData / "peer-traces")) GTEST_SKIP() << "CUTracer's traces are not here";
   std::vector<fs::path> traces = must(find_traces(kPeerData / "peer-traces"));
@@ -127,7 +146,8 @@ TEST_F(Reader, RefusesWhatIsBeyondItsLimits) {
               HasSubstr("numbers below 1048576"));
 
   Buffer bomb;
-  Scratch::of_this_thread().compress(kRecord + "\n" + std::string(2 << 20, 'x'), 1, bomb);
+  Scratch::of_this_thread().compress(kRecord + "\n" + std::string(2 << 20, 'x'), 1,
+                                     Scratch::Checksum::kInFrame, bomb);
   EXPECT_EQ(error(bomb.text()), ":2: the line is longer than the limit of 1 MiB");
   const std::string_view one_gib_window("\x28\xb5\x2f\xfd\x00\xa0\x01\x00\x00", 9);
   EXPECT_EQ(error(one_gib_window), ":1: a zstd frame needs a window above the limit of 128 MiB");
@@ -155,8 +175,8 @@ struct Chunk {
 constexpr size_t kPreambleBytes = 12;
 
 /// launch, kernel, sites, records, records, end.
-std::vector<Chunk> sample_chunks() {
-  const std::string file = file_text(kTestData / "v1.wlt");
+std::vector<Chunk> sample_chunks(const fs::path& path = kTestData / "v1.wlt") {
+  const std::string file = file_text(path);
   std::vector<Chunk> chunks;
   for (size_t at = kPreambleBytes; at < file.size();) {
     const auto header = load<wlt::ChunkHeader>(bytes_of(file), at);
@@ -183,7 +203,7 @@ TEST_F(Reader, DamagedWltGivesTheOffsetAndTheCause) {
     return error(std::string(file).replace(at, 1, 1, file[at] ^ 2));
   };
   EXPECT_THAT(flipped(5), HasSubstr("at byte 0: the magic number is damaged"));
-  EXPECT_EQ(flipped(8), ": at byte 0: the file has version 3, and this warplens reads 1 to 2");
+  EXPECT_EQ(flipped(9), ": at byte 0: the file has version 513, and this warplens reads 1 to 3");
   EXPECT_EQ(flipped(18),
             ": at byte 12: the chunk's header is damaged: its checksum does not match");
   EXPECT_EQ(flipped(40), ": at byte 12: the chunk is damaged: its checksum does not match");
@@ -194,6 +214,22 @@ TEST_F(Reader, DamagedWltGivesTheOffsetAndTheCause) {
   EXPECT_THAT(error(sealed(chunks)), HasSubstr("counts 20 records, but the file has 15"));
   chunks[3].header.decoded_bytes = UINT32_MAX;
   EXPECT_THAT(error(sealed(chunks)), HasSubstr("larger than the limit of 64 MiB"));
+}
+
+TEST_F(Reader, ARowIsStoredOnceInAChunk) {
+  const auto writer = sample_writer(path_, Format::kWlt);
+  write_batch(*writer, repetitive_batch());
+  must(writer->finish({}));
+  // Of sixteen rows, two for each mask are new.
+  EXPECT_LT(sample_chunks(path_)[3].header.decoded_bytes, 5 * sizeof(uint32_t[kLanes]));
+}
+
+TEST_F(Reader, ARowCannotRepeatOneOfAnotherChunk) {
+  auto chunks = sample_chunks(kTestData / "v3.wlt");
+  const std::string record{0, 2, static_cast<char>(wlt::RowKind::kRepeated), 0, 0};
+  const auto size = static_cast<uint32_t>(record.size());
+  chunks.insert(chunks.begin() + 4, {{wlt::ChunkKind::kRecords, 0, size, size}, record});
+  EXPECT_THAT(error(sealed(chunks)), HasSubstr("a row repeats one that is not there"));
 }
 
 TEST_F(Reader, NewChunkKindsAreSkippedOnlyIfTheySaySo) {

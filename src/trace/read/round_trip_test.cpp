@@ -21,13 +21,16 @@ namespace fs = std::filesystem;
 using State = Outcome::State;
 using testing::HasSubstr;
 
-/// Numbers of every length, and rows that are constant, strided, nearly so, or arbitrary.
+/// Numbers of every length, and rows that are constant, strided, nearly so, arbitrary, or like
+/// earlier ones.
 RecordBatch random_batch(std::mt19937_64& random, size_t records,
                          const KernelInfo& kernel = *sample_kernel()) {
   const auto number = [&] { return random() >> random() % 64; };
   const auto word = [&] { return static_cast<uint32_t>(number()); };
   RecordBatch batch;
   RecordHead head;
+  std::array<std::array<uint32_t, kLanes>, 4> shapes{};
+  for (auto& shape : shapes) std::ranges::generate(shape, word);
   for (size_t i = 0; i < records; ++i) {
     head.site = static_cast<uint32_t>(random() % kernel.sites.size());
     if (random() % 2) head.active_mask = random() % 2 ? UINT32_MAX : word();
@@ -38,8 +41,10 @@ RecordBatch random_batch(std::mt19937_64& random, size_t records,
     for (size_t row = 0; row < words.size(); row += kLanes) {
       const uint32_t base = random() % 4 ? word() : 0, stride = random() % 2 ? word() : 0;
       const uint32_t noisy_lanes = random() % 3 ? 0 : word();
+      const uint32_t* shape = random() % 2 ? shapes[random() % shapes.size()].data() : nullptr;
       for (uint32_t lane = 0; lane < kLanes && row + lane < words.size(); ++lane) {
-        const uint32_t regular = head.active_mask >> lane & 1 ? base + lane * stride : 0;
+        const uint32_t rise = shape != nullptr ? shape[lane] : lane * stride;
+        const uint32_t regular = head.active_mask >> lane & 1 ? base + rise : 0;
         words[row + lane] = noisy_lanes >> lane & 1 ? word() : regular;
       }
     }

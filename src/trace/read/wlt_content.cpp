@@ -14,6 +14,7 @@ namespace warplens::trace::wlt {
 namespace {
 
 constexpr size_t kMaxQuotedBytes = 60;
+constexpr size_t kRowBytes = kLanes * sizeof(uint32_t);
 
 template <typename Read>
 auto read_list(Content& content, size_t max_count, const Read& read) {
@@ -57,23 +58,6 @@ Selection read_selection(Content& content) {
   if (!content.empty()) selection.shared_memory_only = content.number(1) == 1;
   if (!content.empty()) selection.end_clusters = content.number32();
   return selection;
-}
-
-void read_row(Content& content, uint32_t mask, uint32_t* lanes) {
-  uint32_t base = 0;
-  uint32_t stride = 0;
-  switch (static_cast<RowKind>(content.byte())) {
-    case RowKind::kRaw: return content.words(lanes, kLanes);
-    case RowKind::kZero: break;
-    case RowKind::kConstant: content.words(&base, 1); break;
-    case RowKind::kStrided:
-      content.words(&base, 1);
-      content.words(&stride, 1);
-      break;
-    default: content.fail("unknown kind of row");
-  }
-  for (uint32_t lane = 0; lane < kLanes; ++lane, base += stride) lanes[lane] = base;
-  for (uint32_t idle = ~mask; idle != 0; idle &= idle - 1) lanes[std::countr_zero(idle)] = 0;
 }
 
 }  // namespace
@@ -202,6 +186,39 @@ void read_end(Content& content, Outcome& outcome, RecordCounts& counts) {
   }
 }
 
+void RecordDecoder::read_earlier_row(Content& content, uint32_t* lanes) const {
+  const uint64_t number = content.number();
+  if (number >= raw_rows_.size()) return content.fail("a row repeats one that is not there");
+  std::memcpy(lanes, raw_rows_[number], kRowBytes);
+}
+
+void RecordDecoder::read_row(Content& content, uint32_t* lanes) {
+  uint32_t base = 0;
+  uint32_t stride = 0;
+  std::fill_n(lanes, kLanes, 0);
+  switch (static_cast<RowKind>(content.byte())) {
+    case RowKind::kRaw:
+      if (const std::string_view row = content.bytes(kRowBytes); !row.empty())
+        std::memcpy(lanes, raw_rows_.emplace_back(row.data()), kRowBytes);
+      return;
+    case RowKind::kZero: return;
+    case RowKind::kConstant: content.words(&base, 1); break;
+    case RowKind::kStrided:
+      content.words(&base, 1);
+      content.words(&stride, 1);
+      break;
+    case RowKind::kRepeated: read_earlier_row(content, lanes); break;
+    case RowKind::kShifted:
+      read_earlier_row(content, lanes);
+      content.words(&base, 1);
+      break;
+    default: content.fail("unknown kind of row");
+  }
+  for (uint32_t lane = 0; lane < kLanes; ++lane, base += stride) lanes[lane] += base;
+  for (uint32_t idle = ~head_.active_mask; idle != 0; idle &= idle - 1)
+    lanes[std::countr_zero(idle)] = 0;
+}
+
 void RecordDecoder::read(Content& content, std::span<const Site> sites, RecordBatch& batch) {
   const uint8_t changes = content.byte();
   head_.site = content.number32();
@@ -219,9 +236,7 @@ void RecordDecoder::read(Content& content, std::span<const Site> sites, RecordBa
   const std::span<uint32_t> words = batch.add_numbered(head_, site.payload_words(), next_index_++);
   const size_t uniform_words = site.uniform_words();
   size_t at = 0;
-  for (; at < words.size() - uniform_words; at += kLanes) {
-    read_row(content, head_.active_mask, words.data() + at);
-  }
+  for (; at < words.size() - uniform_words; at += kLanes) read_row(content, words.data() + at);
   content.words(words.data() + at, uniform_words);
 }
 

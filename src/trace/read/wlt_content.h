@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "trace/call_sites.h"
 #include "trace/header.h"
@@ -47,7 +48,11 @@ class RecordDecoder {
   void read(Content& content, std::span<const Site> sites, RecordBatch& batch);
 
  private:
+  void read_row(Content& content, uint32_t* lanes);
+  void read_earlier_row(Content& content, uint32_t* lanes) const;
+
   RecordHead head_;
+  std::vector<const char*> raw_rows_;  ///< In the chunk.
   uint64_t next_index_ = 0;
 };
 
