@@ -22,16 +22,20 @@ sass::Arch arch_of(const trace::KernelInfo& kernel) {
 
 KernelCode::KernelCode(const trace::KernelInfo& kernel) : arch(arch_of(kernel)) {
   std::vector<std::span<const sass::Instruction>> functions;
+  std::vector<std::string_view> names;
   instructions.reserve(kernel.instructions.size());
   for (size_t i = 0; i < kernel.instructions.size(); ++i) {
     const trace::InstructionInfo& info = kernel.instructions[i];
     instructions.push_back(sass::parse_instruction(info.sass, arch));
     instructions.back().word = word_of(info.binary);
-    if (i == 0 || info.function != kernel.instructions[i - 1].function)
+    if (i == 0 || info.function != kernel.instructions[i - 1].function) {
       functions.emplace_back(&instructions.back(), 0);
+      names.emplace_back();
+      if (info.function < kernel.functions.size()) names.back() = kernel.functions[info.function];
+    }
     functions.back() = {functions.back().data(), functions.back().size() + 1};
   }
-  ordering = sass::ordering_of(functions, arch);
+  ordering = sass::ordering_of(functions, arch, names);
 }
 
 CodePlace place_of(const trace::KernelInfo& kernel, uint32_t opcode_id) {

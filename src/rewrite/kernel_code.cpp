@@ -5,6 +5,7 @@
 #include <future>
 
 #include "sass/encoder.h"
+#include "sass/ordering.h"
 #include "sass/semantics.h"
 
 namespace warplens::rewrite {
@@ -21,6 +22,12 @@ bool is_rewritten(ByteView code) {
 bool launches_kernels(std::string_view callee) {
   return callee.find("cudaCDP2") != std::string_view::npos ||
          callee.starts_with("cudaLaunchDevice");
+}
+
+/// The race model knows what the grid's barrier does.
+bool does_unseen_work(std::string_view caller, std::string_view callee) {
+  return callee.starts_with("__cuda_syscall_") && caller != sass::kGridSynchronize &&
+         !caller.starts_with("cudaCGGet");
 }
 
 class Loader {
@@ -115,6 +122,11 @@ Result<KernelCode> disassemble_kernel(const cubin::ElfFile& file, const cubin::C
     loader.code.notes.emplace_back(
         "the kernel calls through pointers, and a function is traced only if this kernel took its "
         "address");
+  }
+  for (const cubin::Function& function : functions) {
+    for (const std::string_view callee : calls.referenced_names(function)) {
+      if (does_unseen_work(function.name, callee)) loader.code.unseen_calls.insert(callee);
+    }
   }
   return std::move(loader.code);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <set>
 #include <vector>
 
 #include "cubin/functions.h"
@@ -26,6 +27,8 @@ struct FunctionCode {
 struct KernelCode {
   std::vector<FunctionCode> functions;  ///< The kernel first.
   std::vector<std::string> notes;
+  /// Calls into the driver that may access the program's memory, or synchronise.
+  std::set<std::string_view> unseen_calls;
 
   const FunctionCode& kernel() const { return functions.front(); }
 

@@ -1,5 +1,7 @@
 #include "rewrite/rewrite.h"
 
+#include <fmt/core.h>
+
 #include "rewrite/delay_plan.h"
 #include "rewrite/function_pointers.h"
 #include "rewrite/kernel_info.h"
@@ -55,6 +57,10 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
   trace::KernelInfo info = describe_kernel(code, cubin::LineTable(file, relocations), arch);
   info.modes = plan.modes;
   info.selection = plan.selection;
+  if (plan.modes.has(trace::Mode::kRace)) {
+    for (const std::string_view callee : code.unseen_calls)
+      info.notes.push_back(fmt::format("it can call the driver's {}, which is not traced", callee));
+  }
   if (plan.timeline)
     info.notes.emplace_back(
         "a timeline has records only of waits, TMA, asynchronous MMA and exits");

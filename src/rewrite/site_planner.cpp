@@ -262,9 +262,12 @@ class SitePlanner::Probe {
 void SitePlanner::study(const KernelCode& code) {
   if (!plan_.modes.has(Mode::kRace) && !plan_.timeline) return;
   std::vector<std::span<const sass::Instruction>> functions;
-  functions.reserve(code.functions.size());
-  for (const FunctionCode& function : code.functions) functions.emplace_back(function.instructions);
-  sass::KernelOrdering ordering = sass::ordering_of(functions, arch_);
+  std::vector<std::string_view> names;
+  for (const FunctionCode& function : code.functions) {
+    functions.emplace_back(function.instructions);
+    names.push_back(function.function.name);
+  }
+  sass::KernelOrdering ordering = sass::ordering_of(functions, arch_, names);
   orderings_ = std::move(ordering.instructions);
   orders_clusters_ = ordering.orders_clusters && !plan_.selection.shared_memory_only;
   for (uint32_t id = 0; id < orderings_.size(); ++id) {

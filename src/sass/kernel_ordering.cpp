@@ -173,10 +173,19 @@ void find_reconvergence(const Function& function) {
   }
 }
 
+void find_grid_barrier(const Function& function) {
+  for (size_t i = 0; i < function.code.size(); ++i) {
+    const std::string_view name = function.code[i].name;
+    if (name != "CALL" && name != "RET") continue;
+    function.orderings[i].role = name == "CALL" ? Role::kGridArrive : Role::kGridWait;
+    function.orderings[i].may_signal = true;
+  }
+}
+
 }  // namespace
 
 KernelOrdering ordering_of(std::span<const std::span<const Instruction>> functions,
-                           const Arch& arch) {
+                           const Arch& arch, std::span<const std::string_view> names) {
   KernelOrdering kernel;
   std::vector<Ordering>& all = kernel.instructions;
   for (const auto code : functions) {
@@ -215,6 +224,11 @@ KernelOrdering ordering_of(std::span<const std::span<const Instruction>> functio
       any([](const Ordering& at) {
         return at.reads_signal() && at.access.space != Space::kShared;
       });
+  for (size_t i = 0; i < std::min(names.size(), parts.size()); ++i) {
+    if (names[i] != kGridSynchronize) continue;
+    find_grid_barrier(parts[i]);
+    kernel.orders_clusters = true;
+  }
   return kernel;
 }
 

@@ -39,6 +39,8 @@ enum class Role : uint8_t {
   kWarpgroupWait,
   kClusterArrive,
   kClusterWait,
+  kGridArrive,  ///< With the next, the way into the driver's barrier for a grid, and the way out.
+  kGridWait,
   kStart,       ///< Tells a warp that computes in silence from one that has not started.
   kReconverge,  ///< Where lanes stand while others of their warp are in a wait. Orders nothing.
   kExit,
@@ -144,9 +146,12 @@ struct KernelOrdering {
   bool orders_clusters = false;
 };
 
-/// Adds what the surrounding code says.
+/// The device runtime's function that calls the driver's barrier for a grid.
+inline constexpr std::string_view kGridSynchronize = "cudaCGSynchronize";
+
+/// Adds what the surrounding code says. `names` are those of the functions, as far as known.
 KernelOrdering ordering_of(std::span<const std::span<const Instruction>> functions,
-                           const Arch& arch);
+                           const Arch& arch, std::span<const std::string_view> names = {});
 
 /// The registers that give an instruction's addresses, counts and descriptors.
 NamedRegisters ordering_inputs(const Ordering& ordering, const Arch& arch);

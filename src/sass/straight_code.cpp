@@ -65,11 +65,12 @@ Values may_overwrite(const Instruction& instruction) {
   Values values = flow_of(instruction).written;
   if (opcode.timing == Timing::kWarpgroup) values |= as_values(held_registers(instruction));
   if (opcode.access != Access::kNone) values |= as_values(loaded_registers(instruction));
-  // A result is one of the first two operands, and only a predicate can come before it.
-  bool may_be_result = !is_narrow(instruction) && opcode.access == Access::kNone;
+  // Only predicates can come before a result.
+  bool may_be_result = opcode.access == Access::kNone && !instruction.name.ends_with("SETP");
+  const unsigned words = is_narrow(instruction) ? 1 : kWidestResult;
   for (const Operand& operand : instruction.operands) {
     const bool is_predicate = std::holds_alternative<Predicate>(operand);
-    if (is_predicate || may_be_result) values |= values_in(operand, kWidestResult);
+    if (is_predicate || may_be_result) values |= values_in(operand, words);
     may_be_result = may_be_result && is_predicate;
   }
   return values;

@@ -68,6 +68,27 @@ bool read_operands(Cluster& cluster, const Event& event, const Actor& actor) {
   return true;
 }
 
+/// A warp can leave its wait while another of its group has yet to issue the product. Whether it
+/// did in this run must not decide the verdict.
+void assume_late_commits(Cluster& cluster, const Event& event, Time completed) {
+  std::vector<Warp>& warps = cluster.ctas[event.rank].warps;
+  const size_t first = event.warp - event.warp % Warpgroup::kWarps;
+  for (size_t i = first; i < std::min(first + Warpgroup::kWarps, warps.size()); ++i) {
+    Warp& other = warps[i];
+    if (other.mma_commits >= completed || !other.mma_agent) continue;
+    if (other.mma_commits + 1 < completed) {
+      cluster.note_unchecked(event, "ended two commits ahead of another warp of its group");
+      continue;
+    }
+    cluster.scratch.clear();
+    other.release(other.live(), cluster.scratch);
+    cluster.scratch.raise(View::kExecuted, {*other.mma_agent, kAllLanes, completed});
+    warps[event.warp].update(event.lanes, [&](Knowledge& knows) {
+      knows.absorb(View::kExecuted, cluster.scratch, kInAnyWay);
+    });
+  }
+}
+
 class BulkCopy {
  public:
   BulkCopy(Cluster& cluster, const Event& event)
@@ -216,8 +237,7 @@ void on_warpgroup_mma(Cluster& cluster, const Event& event) {
                                                                       cluster.scratch, kInAnyWay);
 }
 
-/// The four warps run a product together, so it is over for all. The manual promises only one's
-/// own.
+/// cuBLAS and CUTLASS take one warp's wait for the whole group's. The manual promises only its own.
 void on_wait_mma(Cluster& cluster, const Event& event) {
   Warp& warp = cluster.warp_of(event);
   const Warpgroup& group = cluster.ctas[event.rank].warpgroups[event.warp / Warpgroup::kWarps];
@@ -233,6 +253,7 @@ void on_wait_mma(Cluster& cluster, const Event& event) {
     knows.join(group.at_commit[completed % Warpgroup::kRemembered]);
     knows.raise(View::kVisible, {*warp.mma_agent, kAllLanes, completed});
   });
+  assume_late_commits(cluster, event, completed);
 }
 
 }  // namespace warplens::analysis::race

@@ -1,5 +1,5 @@
-// Barriers of a warp, a CTA and a cluster. Only arrivals are recorded: a barrier opens in the model
-// when the last one is logged, which is before anything that its waiters do next.
+// Barriers of a warp, a warpgroup and a cluster. Only arrivals are recorded: a barrier opens in the
+// model when the last one is logged, which is before anything that its waiters do next.
 #include <algorithm>
 #include <utility>
 
@@ -7,45 +7,6 @@
 
 namespace warplens::analysis::race {
 namespace {
-
-constexpr uint32_t kBarrierIds = 16;
-
-void open(Cta& cta, NamedBarrier& barrier) {
-  if (barrier.expected_warps == 0) barrier.gathered.join(cta.exited);
-  for_each_lane(barrier.waiting, [&](uint32_t index) {
-    Warp& warp = cta.warps[index];
-    warp.acquire(warp.live(), barrier.gathered);
-  });
-  barrier.waiting = barrier.arrivals = barrier.arrived_warps = 0;
-  barrier.gathered.clear();
-  ++barrier.round;
-}
-
-void open_if_full(Cta& cta, NamedBarrier& barrier) {
-  const uint32_t expected = barrier.expected_warps != 0 ? barrier.expected_warps : cta.live_warps;
-  if (barrier.arrived_warps != 0 && barrier.arrived_warps >= expected) open(cta, barrier);
-}
-
-/// A barrier counts warps, and a warp arrives with the last of its lanes.
-void arrive_as_warp(Cluster& cluster, Cta& cta, uint32_t index) {
-  Gathering& gathering = cta.gatherings[index];
-  Warp& warp = cta.warps[index];
-  NamedBarrier& barrier = cta.barriers[gathering.barrier];
-  const Lanes lanes = std::exchange(gathering.at_barrier, 0);
-  if (warp.groups().size() > 1 || !gathering.blocks) warp.synchronize(lanes);
-  cluster.history(warp.agent()).add(warp.now(), gathering.barrier_opcode_id);
-  cluster.mark(warp, gathering.barrier_opcode_id, lanes,
-               {.kind = gathering.blocks ? Mark::Kind::kBarrier : Mark::Kind::kBarrierArrive,
-                .object = gathering.barrier,
-                .round = {cta.started, kAllLanes, barrier.round}});
-  warp.release(lanes, barrier.gathered);
-  warp.just_fenced = 0;
-  barrier.expected_warps = (gathering.barrier_threads + trace::kLanes - 1) / trace::kLanes;
-  ++barrier.arrived_warps;
-  barrier.arrivals |= 1U << index;
-  if (gathering.blocks) barrier.waiting |= 1U << index;
-  open_if_full(cta, barrier);
-}
 
 void count_in_cluster(Cluster& cluster, Gathering& gathering, const Warp& warp) {
   if (gathering.is_counted_in_cluster || (warp.live() & ~gathering.at_cluster_barrier) != 0) return;
@@ -81,11 +42,6 @@ void end_full_meetings(Cluster& cluster, const Event& event) {
   });
 }
 
-void lose_track(Cluster& cluster, const Event& event) {
-  cluster.grid.ledger.doubt();
-  cluster.note_unchecked(event, "ran although the model's count had not opened its barrier");
-}
-
 }  // namespace
 
 void on_warp_sync(Cluster& cluster, const Event& event, Lanes lanes) {
@@ -117,44 +73,6 @@ void on_shuffle(Cluster& cluster, const Event& event) {
   cluster.warp_of(event).prepare(event.lanes, {}, {View::kExecuted});
 }
 
-void on_barrier(Cluster& cluster, const Event& event) {
-  const sass::Ordering& ordering = event.ordering();
-  Cta& cta = cluster.ctas[event.rank];
-  Gathering& gathering = cta.gatherings[event.warp];
-  const uint32_t threads = event.input(ordering.second, event.first_lane());
-  // One register that is named twice holds the count above the id.
-  const bool is_packed =
-      ordering.first == ordering.second && !std::holds_alternative<sass::Immediate>(ordering.first);
-  gathering.barrier = event.input(ordering.first, event.first_lane()) % kBarrierIds;
-  gathering.barrier_threads = (is_packed ? threads >> 16 : threads) & 0xfff;
-  gathering.blocks = ordering.role == sass::Role::kBarrier;
-  gathering.barrier_opcode_id = event.opcode_id();
-  gathering.at_barrier |= event.lanes;
-  if ((cluster.warp_of(event).live() & ~gathering.at_barrier) == 0)
-    arrive_as_warp(cluster, cta, event.warp);
-}
-
-void catch_up_with_barriers(Cluster& cluster, const Event& event) {
-  Cta& cta = cluster.ctas[event.rank];
-  const Gathering& gathering = cta.gatherings[event.warp];
-  if ((gathering.at_barrier & event.lanes) != 0) arrive_as_warp(cluster, cta, event.warp);
-  if (!gathering.blocks) return;
-  NamedBarrier& barrier = cta.barriers[gathering.barrier];
-  const auto is_held = [&] { return (barrier.waiting >> event.warp & 1) != 0; };
-  // The hardware can count a warp of which only some lanes came.
-  for (uint32_t other = 0; is_held() && other < cta.warps.size(); ++other) {
-    const Gathering& theirs = cta.gatherings[other];
-    if (theirs.at_barrier != 0 && theirs.barrier == gathering.barrier)
-      arrive_as_warp(cluster, cta, other);
-  }
-  if (is_held()) {
-    if (barrier.arrived_warps < cta.live_warps) lose_track(cluster, event);
-    barrier.gathered.join(cta.exited);
-    open(cta, barrier);
-  }
-  if (gathering.at_barrier == 0) cta.gatherings[event.warp].blocks = false;
-}
-
 void on_warpgroup_barrier(Cluster& cluster, const Event& event) {
   Warp& warp = cluster.warp_of(event);
   auto& arrivals = cluster.ctas[event.rank].warpgroups[event.warp / Warpgroup::kWarps].at_arrival;
@@ -180,7 +98,7 @@ void on_cluster_wait(Cluster& cluster, const Event& event) {
   Cta& cta = cluster.ctas[event.rank];
   Warp& warp = cluster.warp_of(event);
   if ((cta.gatherings[event.warp].at_cluster_barrier & event.lanes) != 0) {
-    lose_track(cluster, event);
+    lose_track_of_barrier(cluster, event);
     warp.acquire(event.lanes, cluster.at_cluster_barrier);
     warp.acquire(event.lanes, cta.at_cluster_barrier);
   }
@@ -201,13 +119,9 @@ void on_exit(Cluster& cluster, const Event& event) {
   warp.exit(event.lanes);
 
   if (!gathering.meetings.empty()) end_full_meetings(cluster, event);
-  if (gathering.at_barrier != 0 && (warp.live() & ~gathering.at_barrier) == 0)
-    arrive_as_warp(cluster, cta, event.warp);
-  if (warp.live() == 0) --cta.live_warps;
+  leave_named_barriers(cluster, event);
   if (cluster.grid.program.has_cluster_barrier) count_in_cluster(cluster, gathering, warp);
-  if (warp.live() != 0) return;
-  for (auto& [id, barrier] : cta.barriers) open_if_full(cta, barrier);
-  if (cta.live_warps > 0) return;
+  if (warp.live() != 0 || cta.live_warps > 0) return;
   check_visits_at_exit(cluster, event.rank);
   --cluster.live_ctas;
 }

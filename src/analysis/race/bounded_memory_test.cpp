@@ -137,5 +137,17 @@ TEST(BoundedMemory, TheLimitStopsTheGrowthAndLeavesTheRestUnchecked) {
   EXPECT_THAT(found, Contains("error read-after-write 0 1"));
 }
 
+TEST(BoundedMemory, AFullCatalogEndsWithItsLaunch) {
+  const KernelPatterns patterns(*kernel(false));
+  std::weak_ptr<PatternCatalog> held = patterns.for_launch();
+  patterns.after_launch();
+  ASSERT_FALSE(held.expired());
+
+  const std::shared_ptr<PatternCatalog> second = patterns.for_launch();
+  for (uint32_t number = 0; !second->is_full(); ++number) second->add({.words = {number}}, {});
+  patterns.after_launch();
+  EXPECT_EQ(held.use_count(), 1);
+}
+
 }  // namespace
 }  // namespace warplens::analysis::race::testing

@@ -16,6 +16,7 @@ class Checker::Launch {
       : kernel_(std::move(kernel)),
         launch_(launch),
         program_(trace::per_kernel<Program>(kernel_)),
+        patterns_(trace::per_kernel<KernelPatterns>(kernel_)),
         mode_(kernel_->modes.has(trace::Mode::kRace) ? trace::Mode::kRace : trace::Mode::kRegTrace),
         grid_{*kernel_,
               *program_,
@@ -25,9 +26,7 @@ class Checker::Launch {
                   !kernel_->selection.shared_memory_only,
               Ledger(*kernel_, *program_, launch, std::move(options.on_finding)),
               MemoryBudget(options.memory_limit_bytes),
-              options.line_by_line || options.only_waits
-                  ? nullptr
-                  : trace::per_kernel<KernelPatterns>(kernel_)->for_launch()},
+              options.line_by_line || options.only_waits ? nullptr : patterns_->for_launch()},
         schedule_(grid_) {
     learn(kernel_->sites);
     // The model would take whatever was left out for missing synchronisation.
@@ -59,6 +58,7 @@ class Checker::Launch {
     using State = trace::Outcome::State;
     Ledger& ledger = grid_.ledger;
     const uint64_t finished = schedule_.finish();
+    patterns_->after_launch();
     for (const std::string& note : kernel_->notes) ledger.note_unchecked(note);
     if (outcome.state == State::kNative) {
       ledger.note_unchecked("it ran natively: " + outcome.reason);
@@ -152,6 +152,7 @@ class Checker::Launch {
   const std::shared_ptr<const trace::KernelInfo> kernel_;
   const trace::LaunchInfo launch_;
   const std::shared_ptr<const Program> program_;
+  const std::shared_ptr<const KernelPatterns> patterns_;
   const trace::Mode mode_;
   std::deque<Step> steps_;
   bool is_sequenced_ = false;

@@ -13,6 +13,12 @@
 
 namespace warplens::analysis::race {
 
+struct GridBarrier {
+  uint32_t parity = 0;  ///< Of the round that has not opened yet.
+  Knowledge gathered;
+  Knowledge opened;
+};
+
 /// What a launch's clusters share.
 struct Grid {
   const trace::KernelInfo& kernel;
@@ -26,15 +32,23 @@ struct Grid {
   GlobalShadow shadow;
   /// Only events with a sequence number use these, and those run one at a time.
   std::unordered_map<uint64_t, SignalWord> words;
+  GridBarrier barrier;
 };
 
 struct NamedBarrier {
   uint32_t expected_warps = 0;  ///< Zero for all that are alive.
   uint32_t arrived_warps = 0;
-  uint32_t arrivals = 0;  ///< A bit for each warp.
-  uint32_t waiting = 0;   ///< A bit for each warp.
-  Time round = 1;         ///< The one that has not opened yet.
+  Time round = 1;  ///< The one that has not opened yet.
+  bool is_mixed = false;
   Knowledge gathered;
+  Knowledge opened;
+
+  // A bit for each warp.
+  uint32_t arrivals = 0;
+  uint32_t waiting = 0;
+  uint32_t met = 0;      ///< The arrivals of the round before.
+  uint32_t leaving = 0;  ///< Its waiters, until they are given `opened`.
+  uint32_t silent = 0;   ///< Waiters of any round that have had no record since.
 };
 
 struct Mbarrier {
@@ -91,6 +105,7 @@ struct Gathering {
 
   Lanes at_cluster_barrier = 0;
   bool is_counted_in_cluster = false;
+  std::array<Lanes, 2> at_grid_barrier{};  ///< By the round's parity.
 
   /// WARPSYNC: the lanes that are named, and those that have come.
   std::vector<std::pair<Lanes, Lanes>> meetings;
@@ -207,6 +222,7 @@ class Cluster {
   Time cluster_barrier_round = 1;
   uint32_t cluster_barrier_missing = 0;  ///< Warps.
   Knowledge at_cluster_barrier;
+  GridBarrier grid_barrier;
   std::unordered_map<uint64_t, SignalWord> words;
   std::set<uint64_t> observed;  ///< The words that it has read signals from, by signal_key().
   int64_t unbilled_bytes = 0;   ///< Of the budget, which all threads would contend for.

@@ -285,7 +285,15 @@ bool Judge::needs_only_to_be_over(const Actor& first, Memory memory) const {
   const bool frees_a_slot =
       !is_global && (!first.is_in_cta_of(actor_) || actor_.uses_async_proxy());
   if (!first.writes && (frees_a_slot || is_one_warp || has_completed)) return true;
-  return !is_global && (has_completed || actor_.uses_async_proxy());
+  return !is_global && (has_completed || actor_.uses_async_proxy() ||
+                        (!first.writes && has_heard_of_products(first)));
+}
+
+/// Whether a wait for the wgmma of that warp, which is of this cluster, has led here. cuBLAS frees
+/// what the warp had read by the same wait.
+bool Judge::has_heard_of_products(const Actor& first) const {
+  const std::optional<Agent> agent = cluster_.ctas[first.rank].warps[first.warp].mma_agent;
+  return agent && warp_.has_heard_of({*agent, kAllLanes, 1}, event_.lanes);
 }
 
 /// A signal's own write comes after its fence, and is ordered by having been read.

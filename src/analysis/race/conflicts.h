@@ -46,6 +46,7 @@ class Judge {
 
   bool lacks_own_wait(const Actor& first) const;
   bool needs_only_to_be_over(const Actor& first, Memory memory) const;
+  bool has_heard_of_products(const Actor& first) const;
   bool needs_proxy_fence(const Actor& first, Memory memory) const;
   Lanes fenced_lanes(const Actor& first, Memory memory) const;
 

@@ -40,6 +40,7 @@ Ledger::Counter& Ledger::enter(const Violation& violation, const Cluster& found_
   entry.finding.launch_id = launch_id_;
   if (entries_.size() <= kMostWithEvidence)
     entry.finding.evidence = SharedEvidence(evidence_of(violation, entry.finding, found_in));
+  if (is_in_doubt_) entry.finding.severity = std::max(entry.finding.severity, Severity::kWarning);
   if (on_finding_) on_finding_(entry.finding);
   return entry.count;
 }

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 namespace warplens::analysis::race {
 namespace {
 
 constexpr uint32_t kFewestConflicts = 4;
 constexpr size_t kSmallestTable = 64;
+
+std::atomic<size_t> kept_by_all_kernels = 0;
 
 static_assert(std::has_unique_object_representations_v<PatternKey>);
 
@@ -135,14 +138,26 @@ void PatternCatalog::publish(const Pattern& pattern) {
   table_.store(&larger, std::memory_order_release);
 }
 
+KernelPatterns::~KernelPatterns() { kept_by_all_kernels -= kept_bytes_; }
+
 std::shared_ptr<PatternCatalog> KernelPatterns::for_launch() const {
   const std::lock_guard lock(mutex_);
-  if (catalog_ && catalog_->is_full()) {
-    catalog_ = launches_ > 1 ? std::make_shared<PatternCatalog>() : nullptr;
-    launches_ = 0;
-  }
   ++launches_;
   return catalog_;
+}
+
+void KernelPatterns::after_launch() const {
+  const std::lock_guard lock(mutex_);
+  if (!catalog_) return;
+  kept_by_all_kernels -= std::exchange(kept_bytes_, 0);
+  if (catalog_->is_full() || kept_by_all_kernels + catalog_->held_bytes() > kMostKeptBytes) {
+    const bool is_hopeless = catalog_->is_full() && launches_ <= 1;
+    catalog_ = is_hopeless ? nullptr : std::make_shared<PatternCatalog>();
+    launches_ = 0;
+    return;
+  }
+  kept_bytes_ = catalog_->held_bytes();
+  kept_by_all_kernels += kept_bytes_;
 }
 
 }  // namespace warplens::analysis::race

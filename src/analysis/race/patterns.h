@@ -75,6 +75,7 @@ class PatternCatalog {
   /// Null once it is full, which addresses that depend on data soon bring about.
   const Pattern* add(const PatternKey& key, const Footprint& footprint);
   bool is_full() const { return is_full_.load(std::memory_order_relaxed); }
+  size_t held_bytes() const { return held_bytes_; }
 
  private:
   using Table = std::vector<std::atomic<const Pattern*>>;
@@ -95,21 +96,27 @@ class PatternCatalog {
   std::deque<Table> tables_;
   std::vector<std::array<std::vector<User>, 2>> users_;  ///< By line: readers, then writers.
   std::pmr::monotonic_buffer_resource conflict_memory_;
-  size_t held_bytes_ = 0;
+  std::atomic<size_t> held_bytes_ = 0;
 };
 
 /// Hands a kernel's catalog from launch to launch.
 class KernelPatterns {
  public:
+  /// By all kernels of the process, between their launches.
+  static constexpr size_t kMostKeptBytes = 128 << 20;
+
   explicit KernelPatterns(const trace::KernelInfo& /*kernel*/) {}
+  ~KernelPatterns();
 
   /// Null if a single launch has filled a catalog.
   std::shared_ptr<PatternCatalog> for_launch() const;
+  void after_launch() const;
 
  private:
   mutable std::mutex mutex_;
   mutable std::shared_ptr<PatternCatalog> catalog_ = std::make_shared<PatternCatalog>();
   mutable uint64_t launches_ = 0;
+  mutable size_t kept_bytes_ = 0;
 };
 
 }  // namespace warplens::analysis::race

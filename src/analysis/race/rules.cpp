@@ -70,6 +70,8 @@ void dispatch(Cluster& cluster, const Event& event) {
     case Role::kWarpgroupWait: return on_warpgroup_barrier(cluster, event);
     case Role::kClusterArrive: return on_cluster_arrive(cluster, event);
     case Role::kClusterWait: return on_cluster_wait(cluster, event);
+    case Role::kGridArrive: return on_grid_arrive(cluster, event);
+    case Role::kGridWait: return on_grid_wait(cluster, event);
     case Role::kExit: return on_exit(cluster, event);
 
     case Role::kMbarrierInit: return on_mbarrier_init(cluster, event);

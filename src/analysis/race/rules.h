@@ -40,13 +40,10 @@ void look_at(const Cluster& cluster, uint64_t now_ns, uint64_t patience_ns, bool
 void on_warp_sync(Cluster& cluster, const Event& event, Lanes lanes);
 void on_warp_meeting(Cluster& cluster, const Event& event);
 void on_shuffle(Cluster& cluster, const Event& event);
-void on_barrier(Cluster& cluster, const Event& event);
 void on_warpgroup_barrier(Cluster& cluster, const Event& event);
 void on_cluster_arrive(Cluster& cluster, const Event& event);
 void on_cluster_wait(Cluster& cluster, const Event& event);
 void on_exit(Cluster& cluster, const Event& event);
-/// The event's lanes are running, so whatever barrier the model holds them at has opened.
-void catch_up_with_barriers(Cluster& cluster, const Event& event);
 
 // early_waits.cpp
 /// Returns whether the event is a wait that takes effect at its lanes' next record.
@@ -59,6 +56,10 @@ void on_acquire(Cluster& cluster, const Event& event, sass::Scope scope);
 void on_proxy_fence(Cluster& cluster, const Event& event);
 void write_signals(Cluster& cluster, const Event& event);
 void read_signals(Cluster& cluster, const Event& event, const Places& places);
+
+// grid_barrier.cpp
+void on_grid_arrive(Cluster& cluster, const Event& event);
+void on_grid_wait(Cluster& cluster, const Event& event);
 
 // lifetimes.cpp
 /// An access to the shared memory of the CTA `rank`, which lasts until `over_at`. Returns whether
@@ -77,6 +78,14 @@ Mbarrier* use_mbarrier(Cluster& cluster, const Event& event, const Place& place)
 /// An operation that the event started counts these bytes as done.
 void complete_bytes(Cluster& cluster, const Event& event, Mbarrier& barrier, uint32_t rank,
                     uint32_t bytes);
+
+// named_barriers.cpp
+void on_barrier(Cluster& cluster, const Event& event);
+/// The event's lanes are running, so whatever barrier the model holds them at has opened.
+void catch_up_with_barriers(Cluster& cluster, const Event& event);
+/// After the event's lanes have exited.
+void leave_named_barriers(Cluster& cluster, const Event& event);
+void lose_track_of_barrier(Cluster& cluster, const Event& event);
 
 // tensor_memory.cpp
 void on_tensor_mma(Cluster& cluster, const Event& event);

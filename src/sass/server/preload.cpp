@@ -20,6 +20,8 @@ namespace warplens::sass::server {
 namespace {
 
 constexpr int kRequests = STDERR_FILENO + 1;
+/// Long after its client has given up. No signal from the terminal would end a copy that is stuck.
+constexpr unsigned kLongestListingSeconds = 120;
 
 int idle_ms = 0;
 int times_opened = 0;
@@ -96,6 +98,7 @@ int serve() {
       require(::dup2(request.answer, STDOUT_FILENO) == STDOUT_FILENO &&
               ::lseek(request.code, 0, SEEK_SET) == 0);
       is_answering = true;
+      ::alarm(kLongestListingSeconds);
       return request.code;
     }
     ::close(request.code);

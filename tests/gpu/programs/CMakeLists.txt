@@ -20,6 +20,8 @@ warplens_cuda_program(calls_debug SOURCES ${calls} FLAGS -G ${WARPLENS_HOPPER}
 warplens_cuda_program(calls_ptx SOURCES ${calls}
                       FLAGS ${WARPLENS_OPTIMISED} -gencode=arch=compute_90,code=compute_90)
 
+warplens_cuda_program(grid_barrier SOURCES main.cu races/grid_barrier.cu FLAGS ${hopper} -rdc=true)
+
 foreach(case clean_specialized_gemm tma_store_no_proxy_fence bulk_store_reuse dsmem_entry
              named_bar_handoff)
   warplens_cuda_program(${case} SOURCES ../../corpus/${case}.cu FLAGS ${hopper})

@@ -27,12 +27,16 @@ bool ends_with_result(const trace::KernelInfo& kernel, const trace::Site& site) 
 
 }  // namespace
 
-Kernel make_kernel(const std::vector<std::string>& sass, trace::ModeSet modes, uint32_t sm) {
+Kernel make_kernel(const std::vector<std::string>& sass, trace::ModeSet modes, uint32_t sm,
+                   std::string_view function) {
   const sass::Arch arch = *sass::find_arch(sm);
-  trace::KernelInfo kernel{
-      .mangled_name = "made_up", .sm_family = sm, .modes = modes, .functions = {"made_up"}};
+  trace::KernelInfo kernel{.mangled_name = "made_up",
+                           .sm_family = sm,
+                           .modes = modes,
+                           .functions = {std::string(function)}};
   rewrite::KernelCode code;
   std::vector<sass::Instruction>& instructions = code.functions.emplace_back().instructions;
+  code.functions.back().function.name = function;
   for (const std::string& text : sass) {
     sass::Instruction& instruction = instructions.emplace_back(sass::parse_instruction(text, arch));
     instruction.pc = sass::offset_of(kernel.instructions.size());

@@ -18,7 +18,8 @@ inline constexpr uint64_t kSharedWindow = 0x7e00'0000'0000;
 
 /// Has the sites that the rewriter plans. Commits count on scoreboard 0.
 Kernel make_kernel(const std::vector<std::string>& sass,
-                   trace::ModeSet modes = {trace::Mode::kRace}, uint32_t sm = 90);
+                   trace::ModeSet modes = {trace::Mode::kRace}, uint32_t sm = 90,
+                   std::string_view function = "made_up");
 
 /// `first + lane * step` in each lane.
 Row row(uint32_t first, uint32_t step = 0);
