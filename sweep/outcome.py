@@ -66,4 +66,6 @@ class CheckProgress:
                 outcome.findings.append(finding)
         for entry in report["unchecked"]:
             if self._gain((entry["kernel"], entry["reason"]), max(entry["count"], 1)):
-                outcome.events.append(Event("unchecked", way, entry["reason"], entry["kernel"]))
+                is_known = accepted.is_known_limit(entry["kernel"], entry["reason"])
+                kind = "known limit" if is_known else "unchecked"
+                outcome.events.append(Event(kind, way, entry["reason"], entry["kernel"]))

@@ -20,6 +20,7 @@ HEADINGS = {
     "not loaded": "Libraries that do not load",
     "cut off": "Cut off",
     "fallback": "Kernels that ran natively",
+    "known limit": "Unchecked, by a known limit",
     "unchecked": "Unchecked",
     "damaged": "Damaged or incomplete output",
     "sweep error": "Errors of the sweep itself",
@@ -169,7 +170,7 @@ def as_text(report: Json) -> str:
         lines.append("Not reached: " + ", ".join(f"{n} of {suite}" for suite, n in left.items()))
     counts = Counter(event["kind"] for event in report["events"])
     unaccepted = sum(not finding["accepted_because"] for finding in report["findings"])
-    facts = [f"{kind} {counts[kind]}" for kind in ("fallback", *_FAILURES)]
+    facts = [f"{kind} {counts[kind]}" for kind in ("fallback", "known limit", *_FAILURES)]
     facts += [f"findings {len(report['findings'])}, of which not accepted {unaccepted}"]
     verdict = {PASSED: "passed", FAILED: "FAILED", INCOMPLETE: "INCOMPLETE"}[report["status"]]
     lines.append(f"sweep {verdict} in {report['seconds']:.0f} s: {', '.join(facts)}")

@@ -69,6 +69,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     if any(item.get_closest_marker("warplens") for item in items):
         _activate(config)
         config.pluginmanager.get_plugin("warplens-checks").set_up_for(items)  # type: ignore[union-attr]
-    elif config.getoption("warplens_option") and not (config.getoption("warplens") or config.getoption("warplens_fast")):
+    elif config.getoption("warplens_option") and not (
+        config.getoption("warplens") or config.getoption("warplens_fast")
+    ):
         message = "--warplens-option has no effect without --warplens or a marker"
         config.issue_config_time_warning(pytest.PytestConfigWarning(message), stacklevel=1)

@@ -40,13 +40,16 @@ EMBEDDINGS: Table = {
     "embedding_many": lambda t: both_ways(lambda w: F.embedding(indices(30, 3100), w), t(30, 8)),
     "embedding_renorm": lambda t: F.embedding(indices(30, 50), t(30, 40), max_norm=1.0),
     "bag_mean": lambda t: both_ways(lambda w: F.embedding_bag(indices(30, 6, 9), w), t(30, 40)),
-    "bag_max": lambda t: both_ways(
-        lambda w: F.embedding_bag(indices(30, 6, 9), w, mode="max"), t(30, 40)
-    ),
     "pad_reflect": lambda t: both_ways(lambda x: F.pad(x, [2] * 4, "reflect"), t(2, 3, 9, 9)),
     "pad_replicate": lambda t: both_ways(lambda x: F.pad(x, [2] * 2, "replicate"), t(2, 3, 40)),
     "unfold": lambda t: both_ways(lambda x: F.unfold(x, 3), t(2, 3, 9, 9)),
     "windows": lambda t: both_ways(lambda x: x.unfold(1, 5, 2), t(6, 50)),
+}
+
+BAGS: Table = {
+    "bag_max": lambda t: both_ways(
+        lambda w: F.embedding_bag(indices(30, 6, 9), w, mode="max"), t(30, 40)
+    ),
 }
 
 INDEX_MAKERS: Table = {
@@ -59,5 +62,6 @@ CASES = across(
     ("f32 bf16 u8 c128", MOVES),
     ("f32 f16 i64 f64", SUMS),
     ("f32 bf16 f64", EMBEDDINGS),
+    ("f32 f16 f64", BAGS),
     ("i64 i32", INDEX_MAKERS),
 )

@@ -45,6 +45,8 @@ NARROW: Table = {
 CASES = across(
     ("bf16 f32 f64 f16 c64 c128", GENERAL),
     ("bf16 f16", NARROW),
+    # Only at such a size does cuBLAS choose clusters and two consumer groups.
+    ("bf16", {"large": gemm(2048, 4096, 256)}),
     ("f32", {"tensor_float": tensor_float}),
     ("i8", {"integers": lambda t: torch._int_mm(t(128, 128), t(128, 128).T)}),
 )

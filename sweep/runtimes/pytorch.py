@@ -40,6 +40,8 @@ def reset() -> None:
 
 def to_array(tensor: Tensor) -> Array:
     host = tensor.detach().cpu().to_dense().resolve_conj().resolve_neg()
+    if host.dtype == torch.complex32:
+        host = torch.view_as_real(host)
     if host.dtype == torch.bfloat16:
         return from_numpy(host.float().numpy(), "bfloat16")
     is_float8 = host.is_floating_point() and host.element_size() == 1

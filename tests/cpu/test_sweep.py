@@ -16,7 +16,7 @@ import pytest
 from bench import process
 from bench.product import ROOT
 from sweep import accepted, archives, catalog, keep
-from sweep.outcome import Event, Kernel, Outcome
+from sweep.outcome import CheckProgress, Event, Kernel, Outcome
 from sweep.outputs import Array, difference
 from sweep.report import build
 from sweep.settings import Files
@@ -196,6 +196,18 @@ def doubles(*values):
 )
 def test_difference(expected, actual, result):
     assert difference(expected, actual) == result
+
+
+@pytest.mark.parametrize(
+    ("reason", "kind"),
+    [("6136736 instructions, and the limit is 524288", "known limit"), ("cut short", "unchecked")],
+)
+def test_a_known_limit_excuses_only_its_own_reason(reason, kind):
+    gap = {"kernel": "ncclDevKernel_SendRecv(args)", "reason": reason, "count": 1}
+    report = {"summary": {"launches": 1}, "findings": [], "unchecked": [gap]}
+    outcome = Outcome("nccl", "case")
+    CheckProgress().add_news(report, "check", outcome)
+    assert [event.kind for event in outcome.events] == [kind]
 
 
 def test_an_accepted_kernel_can_still_have_another_race():

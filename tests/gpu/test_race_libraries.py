@@ -5,26 +5,11 @@ import re
 import pytest
 
 from bench import product
+from sweep.outcome import argument_for
 from tests.gpu.libraries.shards import SHARDS
 from tests.gpu.races.report import CLEAN, FINDINGS, describe
 
 pytestmark = [pytest.mark.races, pytest.mark.libraries]
-
-# Races argued from the SASS to be real: (a pattern for the kernel's name, kind, the argument).
-KNOWN_RACES = [
-    (
-        r"sm90_xmma_fprop_implicit_gemm_.*_g8_",
-        "read-after-write",
-        "one warp rewrites B, and only WARPGROUP.ARRIVE lies before the other warps' HGMMA",
-    )
-]
-
-
-def is_known(finding):
-    return any(
-        re.search(kernel, finding["kernel"]) and finding["kind"] in (kind, "write-after-read")
-        for kernel, kind, _ in KNOWN_RACES
-    )
 
 
 @pytest.mark.parametrize("workload", ["torch_mix", "triton_matmul", "torch_transformer"])
@@ -34,7 +19,7 @@ def test_workload_is_checked_in_full_and_has_no_unknown_race(checker, figures, w
     figures.add(seconds=run.seconds, problems=len(report.problems), findings=len(report.findings))
     assert re.search(r"^RESULT .* check=PASS", run.output, re.MULTILINE)
     assert not report.unchecked, report.summary()
-    assert [describe(finding) for finding in report.problems if not is_known(finding)] == []
+    assert [describe(finding) for finding in report.problems if not argument_for(finding)] == []
     assert run.status == (FINDINGS if report.problems else CLEAN)
 
 
@@ -43,5 +28,5 @@ def test_library_kernels_are_checked_in_full_and_have_no_unknown_race(checker, s
     worker = [product.PYTHON, "-m", "tests.gpu.libraries.worker", shard]
     run = checker.check(shard, ["env", f"--chdir={product.ROOT}", *worker])
     assert not run.report.unchecked, run.report.summary()
-    assert [describe(finding) for finding in run.report.problems if not is_known(finding)] == []
+    assert [describe(finding) for finding in run.report.problems if not argument_for(finding)] == []
     assert run.status == (FINDINGS if run.report.problems else CLEAN)
