@@ -56,9 +56,9 @@ Access take_line(const Actor& actor, const Places& places, uint32_t size, Lanes&
   return access;
 }
 
-/// `key` comes with the offsets in the event's own shared memory.
+/// `key` comes with the offsets in the shared memory of the CTA `rank`.
 bool access_offsets(Cluster& cluster, const Event& event, const Actor& actor, Lanes lanes,
-                    PatternKey& key) {
+                    uint32_t rank, PatternKey& key) {
   const uint32_t size = bytes_per_lane(event.ordering());
   key.lanes = lanes;
   key.lane_bytes = static_cast<uint16_t>(size);
@@ -72,23 +72,33 @@ bool access_offsets(Cluster& cluster, const Event& event, const Actor& actor, La
                   [&](uint32_t lane) { add_range(key.words[lane], size, cluster.footprint); });
     pattern = cluster.grid.patterns->add(key, cluster.footprint);
   }
-  return access_whole(cluster, event, actor, event.rank, pattern);
+  return access_whole(cluster, event, actor, rank, pattern);
 }
 
-/// For a generic address, which may well be in shared memory.
+bool is_visit(const Event& event, const Actor& actor, uint32_t rank) {
+  return rank != event.rank || actor.via == Via::kAsyncStore;
+}
+
+/// For generic and cluster addresses, which may well lie in one CTA's shared memory.
 bool access_places_whole(Cluster& cluster, const Event& event, const Actor& actor, Lanes lanes,
                          const Places& places) {
-  if (cluster.ctas[event.rank].whole_accesses.has_spilled || actor.via == Via::kAsyncStore ||
-      places[std::countr_zero(lanes)].memory != Memory::kShared) {
+  const Place& first = places[std::countr_zero(lanes)];
+  const uint32_t rank = first.rank;
+  if (first.memory != Memory::kShared || rank >= cluster.ctas.size() ||
+      cluster.ctas[rank].whole_accesses.has_spilled) {
     return false;
   }
   PatternKey key;
-  bool is_own = true;
+  bool has_one_owner = true;
   for_each_lane(lanes, [&](uint32_t lane) {
-    is_own = is_own && places[lane].memory == Memory::kShared && places[lane].rank == event.rank;
+    has_one_owner =
+        has_one_owner && places[lane].memory == Memory::kShared && places[lane].rank == rank;
     key.words[lane] = static_cast<uint32_t>(places[lane].address);
   });
-  return is_own && access_offsets(cluster, event, actor, lanes, key);
+  if (!has_one_owner || !access_offsets(cluster, event, actor, lanes, rank, key)) return false;
+  if (is_visit(event, actor, rank))
+    visit(cluster, event, rank, {actor, lanes}, {actor.agent, lanes, actor.time});
+  return true;
 }
 
 /// Null if Cluster::footprint has too many gaps.
@@ -127,8 +137,7 @@ void access_lines(Cluster& cluster, const Event& event, const Actor& actor, Lane
     if (line.memory == Memory::kPrivate ||
         (line.memory == Memory::kGlobal && !cluster.grid.checks_global))
       continue;
-    if (line.memory == Memory::kShared &&
-        (line.rank != event.rank || actor.via == Via::kAsyncStore) &&
+    if (line.memory == Memory::kShared && is_visit(event, actor, line.rank) &&
         !visit(cluster, event, line.rank, {actor, access.lanes},
                {actor.agent, access.lanes, actor.time})) {
       continue;
@@ -157,7 +166,7 @@ void access_operand(Cluster& cluster, const Event& event, const Actor& actor, La
   if (is_shared && !cluster.ctas[event.rank].whole_accesses.has_spilled) {
     PatternKey key;
     event.find_offsets(arch, key.words);
-    if (access_offsets(cluster, event, actor, lanes, key)) return;
+    if (access_offsets(cluster, event, actor, lanes, event.rank, key)) return;
   }
   Places places;
   event.find_places(0, arch, places);

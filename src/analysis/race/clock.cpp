@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/vectorised.h"
+
 namespace warplens::analysis::race {
 
 Time Clock::time_known(Agent agent, Lanes lanes) const {
@@ -54,10 +56,11 @@ void Clock::drop_overtaken() {
   });
 }
 
-void Clock::join(const Clock& other) {
+WL_VECTORISED void Clock::join(const Clock& other) {
   if (whole_.size() < other.whole_.size()) whole_.resize(other.whole_.size());
-  std::ranges::transform(other.whole_, whole_, whole_.begin(),
-                         [](Time a, Time b) { return std::max(a, b); });
+  // By index, since the compiler does not vectorise a loop with two ends.
+  for (size_t agent = 0, count = other.whole_.size(); agent < count; ++agent)
+    whole_[agent] = std::max(whole_[agent], other.whole_[agent]);
   if (!partial_.empty()) drop_overtaken();
   for (const Stamp& part : other.partial_) raise(part);
 }
