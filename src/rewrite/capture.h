@@ -48,6 +48,7 @@ struct Capture {
   /// is read or after it, so that it stays outside a wait.
   std::optional<trace::Ipoint> clock;
   std::vector<LaneValue> lanes;
+  std::vector<Slot> address_rows;         ///< The halves of 64-bit addresses among `lanes`.
   std::vector<sass::UniformReg> uniform;  ///< Also the numbers of trace/race_values.h.
   /// The pair that holds the address of a tensor map, which is read as the instruction sees it.
   std::optional<sass::UniformReg> tensor_map;
@@ -74,6 +75,7 @@ struct Capture {
     probe.record_bytes = record_bytes();
     probe.lane_values = static_cast<uint32_t>(lanes.size());
     probe.tensor_map_words = tensor_map_words();
+    probe.address_rows = address_rows;
   }
 };
 

@@ -91,6 +91,9 @@ inline constexpr uint32_t kWarpBits = 5;
 
 /// The payload follows: 32 words for each per-lane value, a tensor map if there is one, then a word
 /// for each uniform value.
+///
+/// A record is short if all lanes are active and each row of its addresses has one stride. Those
+/// rows are then left out, and the payload starts with lanes 2n and 2n + 1 of the nth of them.
 struct alignas(kRecordAlignment) RecordHeader {
   uint32_t site_and_size;  ///< Never zero. The size lets a reader step over a foreign record.
   uint32_t active_mask;

@@ -86,6 +86,7 @@ class Merger {
     const std::vector<Slot> lanes = unite(both.lanes, later.lanes);
     const std::vector<Slot> uniform = unite(both.uniform, later.uniform);
     if (both.record_bytes() > kMostMergedBytes) return false;
+    for (const Slot row : later.address_rows) slot_of(both.address_rows, lanes[row]);
 
     ProbeSite& site = sites_[both.site];
     for (RecordRecipe& recipe : std::exchange(sites_[later.site], {}).records) {

@@ -32,7 +32,6 @@ class RecordProbe {
         ctas_(context.ctas),
         ring_by_cluster_(context.ring_by_cluster),
         end_clusters_(context.end_clusters),
-        bytes_(static_cast<int32_t>(capture.record_bytes())),
         p_(out, context, {capture.guard, capture.copy_enabled, capture.succeeded}),
         x_(p_.x),
         y_(p_.y),
@@ -54,16 +53,28 @@ class RecordProbe {
     }
     if (std::ranges::count(capture_.uniform, sass::UniformReg{trace::kSequenceValue}) > 0)
       take_sequence_number();
-    reserve();
-    wait_for_room();
-    find_record();
-    write_payload();
-    if (ring_by_cluster_) p_.find_cta(cta_);
-    publish();
+    if (!capture_.address_rows.empty()) {
+      Assembler::Label irregular;
+      jump_unless_addresses_are_regular(irregular);
+      send_record(capture_.address_rows);
+      p_.leave_if(sass::kPT);
+      p_.out().place(irregular);
+    }
+    send_record({});
     p_.finish();
   }
 
  private:
+  void send_record(std::span<const Slot> rows_left_out) {
+    bytes_ = static_cast<int32_t>(shortened(capture_.record_bytes(), rows_left_out.size()));
+    reserve();
+    wait_for_room();
+    find_record();
+    write_payload(rows_left_out);
+    if (ring_by_cluster_) p_.find_cta(cta_);
+    publish();
+  }
+
   void select_lanes() {
     active_ = capture_.guard;
     // First, because a stashed guard comes back into the predicate that holds the result.
@@ -151,6 +162,27 @@ class RecordProbe {
     p_.leave_if(test_);
   }
 
+  void jump_unless_addresses_are_regular(Assembler::Label& irregular) {
+    // First, because a shuffle may only read lanes that execute.
+    p_.emit(Encoder::ballot(x_.low, active_));
+    p_.emit(Encoder::move(x_.high, ~0U));
+    p_.emit(Encoder::compare(test_, x_.low, Compare::kNotEqual, x_.high));
+    p_.out().jump(irregular, test_);
+    p_.emit(Encoder::read(x_.high, SpecialReg::kLaneId));
+    p_.emit(Encoder::move(y_.low, 0U));
+    p_.emit(Encoder::move(y_.high, 1U));
+    for (const Slot row : capture_.address_rows) {
+      const Reg value = fetch_row(row);
+      p_.emit(Encoder::shuffle(z_.low, value, y_.low));
+      p_.emit(Encoder::shuffle(z_.high, value, y_.high));
+      p_.emit(Encoder::subtract(z_.high, z_.high, 0, z_.low));
+      p_.emit(Encoder::multiply_add(z_.low, x_.high, z_.high, z_.low));
+      p_.emit(Encoder::compare(test_, z_.low, Compare::kNotEqual, value));
+      p_.emit(Encoder::any(test_, test_));
+      p_.out().jump(irregular, test_);
+    }
+  }
+
   /// Leaves the address of the ring's RingState in z. Uses y.
   void find_state() {
     p_.load_control_address(y_);
@@ -230,15 +262,33 @@ class RecordProbe {
     p_.emit(Encoder::index(z_.low, x_.low, 1, z_.low));
   }
 
-  void write_payload() {
+  /// In one store, because each costs a packet on the bus.
+  void write_two_lanes_each(std::span<const Slot> rows, int32_t offset) {
+    ensure(2 * rows.size() <= trace::kLanes, "each row has two lanes of its own");
+    p_.emit(Encoder::read(y_.low, SpecialReg::kLaneId));
+    // Backwards, so that each row overwrites the later ones in the lanes below theirs.
+    for (size_t n = rows.size(); n-- > 0;) {
+      p_.emit(Encoder::move(x_.high, static_cast<uint32_t>(2 * n + 2)));
+      p_.emit(Encoder::compare(test_, y_.low, Compare::kLess, x_.high));
+      p_.emit(Encoder::move(y_.high, fetch_row(rows[n])).when(test_));
+    }
+    p_.emit(Encoder::move(x_.high, static_cast<uint32_t>(2 * rows.size())));
+    p_.emit(Encoder::compare(test_, y_.low, Compare::kLess, x_.high));
+    p_.emit(Encoder::index(x_.low, y_.low, 4, z_.low));
+    send({x_.low, offset}, y_.high, test_);
+  }
+
+  void write_payload(std::span<const Slot> rows_left_out) {
     int32_t offset = kRingDataOffset + sizeof(RecordHeader);
-    if (!capture_.lanes.empty()) {
+    if (!rows_left_out.empty()) write_two_lanes_each(rows_left_out, offset);
+    offset += static_cast<int32_t>(8 * rows_left_out.size());
+    if (capture_.lanes.size() > rows_left_out.size()) {
       p_.emit(Encoder::read(x_.low, SpecialReg::kLaneId));
       p_.emit(Encoder::index(y_.low, x_.low, 4, z_.low));
     }
-    for (const LaneValue& value : capture_.lanes) {
-      send({y_.low, offset}, std::visit([&](auto source) { return fetch(source); }, value),
-           active_);
+    for (size_t row = 0; row < capture_.lanes.size(); ++row) {
+      if (std::ranges::count(rows_left_out, row) > 0) continue;
+      send({y_.low, offset}, fetch_row(row), active_);
       offset += 4 * trace::kLanes;
     }
     for (int32_t at = 0; at < static_cast<int32_t>(4 * capture_.tensor_map_words()); at += 16) {
@@ -260,7 +310,11 @@ class RecordProbe {
     p_.emit(p_.encoder().store(to, value, Width::k32, Coherence::kSystem).when(lanes));
   }
 
-  // Each fetch gives the register that holds a lane's value, and may use x.
+  // Each fetch gives the register that holds a lane's value. It may use x.low, and for a copied
+  // word x.high too.
+  Reg fetch_row(size_t row) {
+    return std::visit([&](auto source) { return fetch(source); }, capture_.lanes[row]);
+  }
   Reg fetch(Reg reg) { return p_.read_program(reg, x_.low); }
   Reg fetch(Stashed stashed) { return p_.read_stash(stashed.word, x_.low); }
   Reg fetch(Predicates) { return p_.saved_predicates(); }
@@ -332,7 +386,7 @@ class RecordProbe {
   const std::vector<trace::CtaRange>& ctas_;
   bool ring_by_cluster_;
   uint32_t end_clusters_;
-  int32_t bytes_;
+  int32_t bytes_ = 0;  ///< Of the record that is being sent.
   ProbeBuilder p_;
   RegisterPair x_;
   RegisterPair y_;

@@ -259,6 +259,47 @@ TEST_P(Probes, KeepTheAddressThatALoadOverwrites) {
   }
 }
 
+TEST_P(Probes, ShortenARecordOnlyIfEveryAddressFollowsOneStride) {
+  std::mt19937 random(11);
+  const auto ring_bytes_of_a_load = [&] {
+    const uint32_t start = warp.global[kState + 4];
+    const auto records = run(kLoad, [&](WarpRegisters& registers) {
+      for (const unsigned reg : {6, 7})
+        std::ranges::generate(registers.lanes[reg], std::ref(random));
+    });
+    for (uint32_t lane = 0; lane < kLanes; ++lane) {
+      const uint32_t on = warp.active >> lane & 1;
+      const uint64_t address = (uint64_t{before(7, lane)} << 32 | before(6, lane)) - 16;
+      EXPECT_EQ(records.at(1).at(3, lane), on * before(7, lane));
+      EXPECT_EQ(records.at(2).address(lane), on * address);
+      EXPECT_EQ(records.at(3).address(lane), on * address);
+      EXPECT_EQ(records.at(3).at(3, lane), on * warp.registers.lanes[7][lane]);
+    }
+    EXPECT_EQ(records.at(1).words.back(), initial.uniform[5]);
+    const uint32_t bytes = warp.global[kState + 4] - start;
+    set_position(0);
+    return bytes;
+  };
+  const auto make_regular = [&](uint32_t stride) {
+    const uint32_t base = random();
+    for (uint32_t lane = 0; lane < kLanes; ++lane)
+      warp.registers.lanes[6][lane] = base + lane * stride;
+    warp.registers.lanes[7].fill(random());
+  };
+
+  const uint32_t whole = ring_bytes_of_a_load();
+  for (const uint32_t stride : {0U, 8U, 0U - 4096, 0x9e3779b9U}) {
+    make_regular(stride);
+    EXPECT_EQ(ring_bytes_of_a_load(), whole - 2 * 240);
+    make_regular(stride);
+    warp.registers.lanes[6 + random() % 2][random() % kLanes] ^= 1U << random() % 32;
+    EXPECT_EQ(ring_bytes_of_a_load(), whole);
+  }
+  make_regular(4);
+  warp.active = ~1U;
+  EXPECT_EQ(ring_bytes_of_a_load(), whole);
+}
+
 TEST_P(Probes, KeepTheGuardThatAnAtomicOverwrites) {
   warp.registers.predicates[1] = 0x6;
   const Record record =

@@ -244,6 +244,9 @@ class SitePlanner::Probe {
     if (address.base) {
       recipe.low = source_slot(*address.base);
       if (operand.has_wide_base()) recipe.high = source_slot(*address.base + 1);
+      for (const Slot half : {recipe.low, recipe.high}) {
+        if (operand.wide && half != kZeroSlot) slot_of(capture_.address_rows, half);
+      }
     }
     if (address.uniform) {
       recipe.uniform_low = uniform_slot(*address.uniform, 0);

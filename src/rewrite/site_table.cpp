@@ -39,6 +39,27 @@ class Payload {
   const ProbeSite& probe_;
 };
 
+/// Writes the payload that a short record stands for.
+void lengthen(const ProbeSite& probe, const uint32_t* words, uint32_t* __restrict out) {
+  uint64_t left_out = 0;
+  for (uint32_t lane = 0; const Slot row : probe.address_rows) {
+    const uint32_t stride = words[lane + 1] - words[lane];
+    const uint32_t base = words[lane] - lane * stride;
+    uint32_t* const lanes = out + size_t{row} * kLanes;
+    for (uint32_t i = 0; i < kLanes; ++i) lanes[i] = base + i * stride;
+    left_out |= uint64_t{1} << row;
+    lane += 2;
+  }
+  words += 2 * probe.address_rows.size();
+  for (uint32_t row = 0; row < probe.lane_values; ++row, out += kLanes) {
+    if ((left_out >> row & 1) != 0) continue;
+    std::memcpy(out, words, sizeof kZeros);
+    words += kLanes;
+  }
+  const size_t rest = probe.record_bytes - sizeof(RecordHeader) - probe.lane_values * sizeof kZeros;
+  if (rest > 0) std::memcpy(out, words, rest);
+}
+
 uint32_t warps_per_cta(const LaunchShape& shape) {
   return (shape.block[0] * shape.block[1] * shape.block[2] + kLanes - 1) / kLanes;
 }
@@ -128,9 +149,11 @@ void clear_inactive_lanes(uint32_t active_mask, uint32_t* rows, const uint32_t* 
 
 bool is_plausible(const SiteTable& table, const LaunchShape& shape, const RecordHeader& header) {
   const uint64_t ctas = uint64_t{shape.grid[0]} * shape.grid[1] * shape.grid[2];
-  return header.site() < table.probes.size() &&
-         header.bytes() == table.probes[header.site()].record_bytes &&
-         (header.active_mask != 0 || table.probes[header.site()].has_clock) && header.cta < ctas &&
+  if (header.site() >= table.probes.size()) return false;
+  const ProbeSite& probe = table.probes[header.site()];
+  const bool is_short = header.active_mask == kAllLanes && header.bytes() == probe.short_bytes();
+  return (is_short || header.bytes() == probe.record_bytes) &&
+         (header.active_mask != 0 || probe.has_clock) && header.cta < ctas &&
          header.warp_in_cta() < warps_per_cta(shape);
 }
 
@@ -138,6 +161,11 @@ WL_VECTORISED void decode_record(const SiteTable& table, const LaunchShape& shap
                                  const RecordHeader& header, const uint32_t* words,
                                  uint64_t timestamp, trace::RecordBatch& batch) {
   const ProbeSite& probe = table.probes[header.site()];
+  std::array<uint32_t, kMaxRecordBytes / 4> lengthened;
+  if (header.bytes() != probe.record_bytes) {
+    lengthen(probe, words, lengthened.data());
+    words = lengthened.data();
+  }
   const Payload payload(words, probe);
   const uint32_t row = header.cta / shape.grid[0];
   trace::RecordHead head{

@@ -56,13 +56,22 @@ struct RecordRecipe {
   std::shared_ptr<const TmaRecipe> tma;
 };
 
+/// The size of a record that sends two lanes of each of so many rows.
+constexpr uint32_t shortened(uint32_t bytes, size_t rows) {
+  return bytes - static_cast<uint32_t>(4 * (trace::kLanes - 2) * rows) / kRecordAlignment *
+                     kRecordAlignment;
+}
+
 /// One probe. It serves every mode that looks at its instruction at that moment.
 struct ProbeSite {
   uint32_t record_bytes = 0;  ///< Header included.
   uint32_t lane_values = 0;
   uint32_t tensor_map_words = 0;
   std::vector<RecordRecipe> records;
-  bool has_clock = false;  ///< In place of the active mask.
+  bool has_clock = false;          ///< In place of the active mask.
+  std::vector<Slot> address_rows;  ///< Those that a short record leaves out.
+
+  uint32_t short_bytes() const { return shortened(record_bytes, address_rows.size()); }
 };
 
 struct AppliedDelays;
