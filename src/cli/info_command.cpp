@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/analyze.h"
 #include "cli/commands.h"
 #include "cli/root_command.h"
 #include "cli/setters.h"
@@ -153,12 +154,7 @@ Command info_command() {
       .name = "info",
       .help = "Summarise traces",
       .examples = {"warplens info --top 5 out"},
-      .options = {{.flags = "TRACE",
-                   .value_name = "PATH",
-                   .help = "Traces, folders of traces, or -",
-                   .set = if_trace_or_folder(list_appender(options->paths)),
-                   .is_required = true,
-                   .is_repeatable = true},
+      .options = {traces_option(options->paths),
                   {"--json", "", "Print a JSON array with one object for each trace",
                    switch_setter(options->json)},
                   {"--top", "N", "How many hot spots to list; 10 by default",

@@ -1,13 +1,15 @@
 #include "runtime/delay_records.h"
 
 #include <fcntl.h>
-#include <fmt/chrono.h>
+#include <fmt/format.h>
 
 #include <bit>
+#include <chrono>
 
 #include "rewrite/delay.h"
 #include "support/file_descriptor.h"
 #include "support/files.h"
+#include "support/local_time.h"
 #include "support/text.h"
 #include "trace/delay_receipt.h"
 
@@ -16,10 +18,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string local_time() {
+std::string timestamp_with_milliseconds() {
   using namespace std::chrono;
   const auto now = system_clock::now();
-  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}", fmt::localtime(system_clock::to_time_t(now)),
+  return fmt::format("{}.{:03}", local_time("%FT%T", system_clock::to_time_t(now)),
                      duration_cast<milliseconds>(now.time_since_epoch()).count() % 1000);
 }
 
@@ -147,7 +149,7 @@ Status DelayRecords::dump(trace::KernelDelays kernel) {
   } else if (::stat(path.c_str(), &file) == 0 && !is_same_version(file, written_)) {
     for (const auto& [key, other] : dumped_by_this_run().kernels) dump_->add(key, other);
   }
-  kernel.timestamp = local_time();
+  kernel.timestamp = timestamp_with_milliseconds();
   dump_->add(kernel.key(), kernel);
   Status written = write_output_file(path, bytes_of(dump_->text()));
   ::stat(path.c_str(), &written_);

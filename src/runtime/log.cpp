@@ -6,11 +6,11 @@
 
 #include <cerrno>
 #include <chrono>
-#include <ctime>
 #include <functional>
 
 #include "runtime/threads.h"
 #include "support/files.h"
+#include "support/local_time.h"
 
 namespace warplens::runtime {
 namespace {
@@ -20,14 +20,6 @@ namespace fs = std::filesystem;
 constexpr std::string_view kPrefix = "warplens: ";
 constexpr auto kFlushInterval = std::chrono::milliseconds(20);
 constexpr size_t kWriteBytes = 1 << 18;
-
-std::string local_time() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  ::localtime_r(&now, &parts);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%Y%m%d_%H%M%S", &parts)};
-}
 
 /// Processes that start in the same second want the same name; the later ones add their pid.
 Result<FileDescriptor> create_new(const fs::path& stem, std::string_view suffix) {
@@ -74,7 +66,7 @@ void print_message(std::string_view text, std::string_view more) noexcept {
 }
 
 Result<std::unique_ptr<Log>> Log::open(const fs::path& folder, const trace::Settings& settings) {
-  const std::string time = local_time();
+  const std::string time = local_time("%Y%m%d_%H%M%S");
   WL_ASSIGN(FileDescriptor main, create_new(folder / ("cutracer_main_" + time), ".log"));
   FileDescriptor events;
   if (settings.kernel_events != trace::KernelEvents::kOff) {

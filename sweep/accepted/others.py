@@ -9,8 +9,8 @@ ACCEPTED: tuple[Accepted, ...] = (
         kernel=r"^triton_per_fused_.*softmax",
         kinds=("write-after-read",),
         sass=(r"\bLDG", r"\bSTG"),
-        argument="Two warps load the same row, and the first overwrites it in place with no barrier "
-        "between. It does no harm, since the second stores nothing.",
+        argument="Two warps load the same row, and the first overwrites it in place with no "
+        "barrier between. It does no harm, since the second stores nothing.",
     ),
     Accepted(
         kernel=r"\bgather_keep_from_mask\(",
@@ -70,8 +70,8 @@ ACCEPTED: tuple[Accepted, ...] = (
         kernel=r"\bsgemm_largek_lds64<",
         kinds=("missing-fence",),
         sass=(r"\bSTG", r"\b(STG|LDG\.E\.STRONG)"),
-        argument="CTAs take turns at the output by polling a counter, with no fence after the poll. "
-        "Their loads are volatile, so no cache can serve them.",
+        argument="CTAs take turns at the output by polling a counter, with no fence after the "
+        "poll. Their loads are volatile, so no cache can serve them.",
     ),
     Accepted(
         kernel=r"\bgetrf_pivot<",

@@ -4,6 +4,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include "support/byte_order_mark.h"
 #include "support/text.h"
 #include "trace/read/limits.h"
 
@@ -11,7 +12,6 @@ namespace warplens::trace {
 namespace {
 
 constexpr size_t kRefillBytes = size_t{128} << 10;
-constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 
 }  // namespace
 
@@ -28,8 +28,7 @@ Result<std::optional<LineSource::Line>> LineSource::next(size_t max_bytes) {
     if (line->text.starts_with("\xff\xfe") || line->text.starts_with("\xfe\xff")) {
       return Error{"the text is UTF-16", "save it as UTF-8"};
     }
-    if (line->text.starts_with(kUtf8Mark)) line->text.remove_prefix(kUtf8Mark.size());
-    line->text = trim_spaces(line->text);
+    line->text = trim_spaces(without_byte_order_mark(line->text));
     if (!line->text.empty()) return line;
   }
 }
