@@ -121,9 +121,12 @@ def test_matrix_load(run):
     )
 
 
-def test_asynchronous_copy_with_zero_fill(run):
-    kernel = Kernel(run, "copy_async")
-    filled = {lane: (words(16 * lane, 16)[: lane % 5] + [0] * 4)[:4] for lane in WARP}
+@pytest.mark.parametrize(
+    ("name", "copied"), [("copy_async", lambda lane: lane % 5), ("copy_async_whole", lambda _: 4)]
+)
+def test_asynchronous_copy_with_and_without_zero_fill(run, name, copied):
+    kernel = Kernel(run, name)
+    filled = {lane: (words(16 * lane, 16)[: copied(lane)] + [0] * 4)[:4] for lane in WARP}
     for base in (kernel.window, kernel.input):
         record = kernel.values_record("LDGSTS", lambda lane, base=base: base + 16 * lane)
         assert by_active_lane(record, "values") == filled

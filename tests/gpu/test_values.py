@@ -6,7 +6,8 @@ from bench import product
 from tests.gpu import oracle
 from tests.gpu.tracer import ALL_MODES, Trace, facts, program
 
-PROBLEMS = [oracle.vecadd(1000, 80), oracle.tiled_sgemm(32), oracle.tiled_sgemm(21)]
+# At 16, a warp's two rows are neighbours, so its addresses follow one stride.
+PROBLEMS = [oracle.vecadd(1000, 80), *map(oracle.tiled_sgemm, (32, 16, 21))]
 
 
 def check(problem, trace, output, modes):
@@ -34,8 +35,8 @@ def test_one_mode(tracer, figures, problem, modes):
 
 
 @pytest.mark.parametrize("trace_format", product.SUFFIXES)
-def test_all_modes_in_each_format(tracer, figures, trace_format):
-    problem = PROBLEMS[-1]
+@pytest.mark.parametrize("problem", PROBLEMS[-2:], ids=str)
+def test_all_modes_in_each_format(tracer, figures, problem, trace_format):
     command = program(problem.name, *problem.arguments)
     run = tracer.trace(command, ALL_MODES, trace_format=trace_format)
     run.assert_complete()

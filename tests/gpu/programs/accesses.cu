@@ -128,6 +128,18 @@ KERNEL void copy_async(Buffers buffers) {
   *buffers.window = __cvta_generic_to_shared(rows);
 }
 
+// With no fill, the source's addresses follow one stride.
+KERNEL void copy_async_whole(Buffers buffers) {
+  __shared__ uint4 rows[32];
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16; cp.async.wait_all;"
+               :
+               : "r"(static_cast<uint32_t>(__cvta_generic_to_shared(&rows[threadIdx.x]))),
+                 "l"(buffers.in + 4 * threadIdx.x)
+               : "memory");
+  reinterpret_cast<uint4*>(buffers.out)[threadIdx.x] = rows[threadIdx.x];
+  *buffers.window = __cvta_generic_to_shared(rows);
+}
+
 // Each link leads to the next lane's, and each load lands in the registers of its own address.
 KERNEL void chase_pointers(Buffers buffers) {
   auto* const links = reinterpret_cast<uint64_t*>(buffers.out) + 32;
@@ -158,5 +170,6 @@ CASE(accesses) {
       starts_with(RUN(load_matrix), 128, [](size_t i) { return input_word(i % 4 * 32 + i / 4); }));
   EXPECT(starts_with(RUN(copy_async), 128,
                      [](size_t i) { return i % 4 < i / 4 % 5 ? input_word(i) : 0; }));
+  EXPECT(starts_with(RUN(copy_async_whole), 128, input_word));
   EXPECT(starts_with(RUN(chase_pointers), 32, [](size_t i) { return (i + 3) % 32; }));
 }
