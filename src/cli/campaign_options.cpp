@@ -110,7 +110,7 @@ void add_campaign_options(Command& command, CampaignOptions& options) {
        }},
       {"--slurm", "", "Run the trials as Slurm job arrays", switch_setter(options.slurm)},
       {"--slurm-width", "N",
-       fmt::format("The most trials in one array\nDefault: {}", options.slurm_width),
+       fmt::format("The most trials in the queue at once\nDefault: {}", options.slurm_width),
        count_setter(options.slurm_width, 1, kWidestArray)},
       {.flags = "--sbatch-option",
        .value_name = "OPTION",

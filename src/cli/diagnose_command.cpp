@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "campaign/unit.h"
 #include "cli/campaign_options.h"
 #include "cli/commands.h"
@@ -149,6 +151,8 @@ Command diagnose_command() {
   };
   command.options.insert(command.options.end(), own.begin(), own.end());
   add_campaign_options(command, flags->shared);
+  std::string& timeout = std::ranges::find(command.options, "--timeout", &Option::flags)->help;
+  timeout = "For the check, and for each trial" + timeout.substr(timeout.find('\n'));
   return command;
 }
 

@@ -28,12 +28,16 @@ Result<int> run_export(const ExportOptions& options) {
   const std::string written = replaces ? file + ".part" : file;
   WL_ASSIGN(query::Output output, query::Output::open(written, false));
   exports::PerfettoWriter writer(output);
-  const int status = for_each_trace({traces.begin(), traces.end()},
-                                    [&](trace::TraceReader& reader) { return writer.add(reader); });
+  const int status =
+      for_each_trace({traces.begin(), traces.end()}, [&](trace::TraceReader& reader) {
+        const Status added = output.reader_left() ? Status() : writer.add(reader);
+        return output.reader_left() ? Status() : added;
+      });
   const Status finished = writer.finish();
   const bool succeeded = status == 0 && finished.ok();
   if (replaces && !succeeded) std::filesystem::remove(written, absent);
-  WL_TRY(finished);
+  if (output.reader_left()) return kExitFailure;
+  if (status == 0) WL_TRY(finished);
   if (!succeeded || file.empty()) return status;
   if (replaces) std::filesystem::rename(written, file);
   std::fprintf(stderr, "Output written to %s; open it in Perfetto\n", printable(file).c_str());

@@ -67,7 +67,30 @@ std::string footer_of(const Command& command) {
   return footer;
 }
 
+class HelpFormatter : public CLI::Formatter {
+ public:
+  explicit HelpFormatter(const Command& command)
+      : shows_command_(command.takes_command &&
+                       std::ranges::none_of(command.options, &Option::is_positional)) {}
+
+  std::string make_usage(const CLI::App* app, std::string name) const override {
+    std::string usage = CLI::Formatter::make_usage(app, std::move(name));
+    if (shows_command_) usage.insert(usage.find_last_not_of('\n') + 1, " -- COMMAND...");
+    return usage;
+  }
+
+  /// Without the value that CLI11 shows after a switch's opposite.
+  std::string make_option_name(const CLI::Option* option, bool is_positional) const override {
+    const std::string name = CLI::Formatter::make_option_name(option, is_positional);
+    return CLI::detail::find_and_replace(name, "{false}", "");
+  }
+
+ private:
+  bool shows_command_;
+};
+
 void describe(CLI::App& parser, const Command& command) {
+  parser.formatter(std::make_shared<HelpFormatter>(command));
   for (const Option& option : command.options) add_option(parser, option, command.refuses_repeats);
   for (const Command& subcommand : command.subcommands) {
     CLI::App& child = *parser.add_subcommand(subcommand.name, subcommand.help);

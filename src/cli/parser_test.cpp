@@ -117,6 +117,13 @@ TEST_F(Parser, TopLevelHelpSaysWhereToStart) {
   EXPECT_THAT(parse("warplens hang --help").out, Not(HasSubstr("--record-dialogues")));
 }
 
+TEST_F(Parser, HelpShowsWhereTheCommandGoesAndPlainSwitches) {
+  const std::string help = parse("warplens check --help").out;
+  EXPECT_THAT(help, HasSubstr("warplens check [OPTIONS] -- COMMAND...\n"));
+  EXPECT_THAT(help, HasSubstr("--fast,--no-fast "));
+  EXPECT_THAT(parse("warplens info --help").out, Not(HasSubstr("COMMAND")));
+}
+
 TEST_F(Parser, AMisspeltCommandGetsASuggestion) {
   for (const auto& [line, meant] : {std::pair("warplens chekc -- ./app", "check"),
                                     {"warplens analyse tma", "analyze"},

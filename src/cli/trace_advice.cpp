@@ -74,14 +74,24 @@ Error stray_option(std::string_view subcommand, const std::string& word) {
     flags = {"--library",  "--format",        "-f",        "--output", "-o",
              "--suppress", "--sanitizer-log", "--verbose", "-v"};
   }
-  for (const trace::SettingSpec& spec : trace::setting_specs()) {
-    if (!(is_check ? spec.is_flag_of_check() : spec.is_flag_of_trace())) continue;
-    for (const std::string_view flag : split_list(spec.flags, ',')) flags.push_back(flag);
-  }
   const std::string flag = word.substr(0, word.find('='));
+  bool is_the_others = false;
+  for (const trace::SettingSpec& spec : trace::setting_specs()) {
+    const bool is_ours = is_check ? spec.is_flag_of_check() : spec.is_flag_of_trace();
+    if (!is_ours && !spec.is_flag_of_check() && !spec.is_flag_of_trace()) continue;
+    for (const std::string_view name : split_list(spec.flags, ',')) {
+      if (is_ours) flags.push_back(name);
+      is_the_others = is_the_others || (!is_ours && name == flag);
+    }
+  }
   if (std::ranges::find(flags, flag) != flags.end()) {
     return {fmt::format("'{}' is an option of {}, not a command", word, subcommand),
             "put it before the -- and before any VAR=value"};
+  }
+  if (is_the_others) {
+    return {fmt::format("'{}' is an option of {}, not of {}", flag, is_check ? "trace" : "check",
+                        subcommand),
+            fmt::format("see warplens {} --help", subcommand)};
   }
   const auto nearest = flag.starts_with("--") ? nearest_word(flag, flags) : std::nullopt;
   return {fmt::format("'{}' is neither an option of {} nor a command", word, subcommand),

@@ -125,6 +125,7 @@ TEST_F(TraceCommand, RefusesBeforeRunningAnything) {
   expect_failure(trace("-a random_delay -- touch ran"), 2, "needs a delay above 0");
   expect_failure(trace("-- TOOL_VERBOSE=loud touch ran"), 2, "TOOL_VERBOSE: 'loud' is not");
   expect_failure(trace("--kernel-filter=a -- touch ran"), 2, "did you mean --kernel-filters?");
+  expect_failure(trace("--fast -- touch ran"), 2, "'--fast' is an option of check, not of trace");
   expect_failure(trace("-- -i reg_trace touch ran"), 2, "put it before the --");
   expect_failure(trace("-o lib.so/x -- touch ran"), 1, "cannot create lib.so/x");
   expect_failure(trace("-i reg_trace"), 2, "no command to trace");

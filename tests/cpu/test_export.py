@@ -2,8 +2,10 @@
 
 import importlib.metadata
 import json
+import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -84,3 +86,12 @@ def test_a_trace_without_gpu_times_is_refused_before_the_output_is_touched(tmp_p
     assert b"trace -a timeline" in finished.stderr
     piped = warplens("export", "-o", output, "-", stdin=EXAMPLE.read_bytes())
     assert (piped.returncode, output.read_text(), list(tmp_path.iterdir())) == (1, "mine", [output])
+
+
+def test_a_reader_that_has_had_enough_gets_no_error():
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [Path(os.environ["WARPLENS_BUILD_DIR"]) / "bin/warplens", "export", TIMELINE]
+    with os.fdopen(writing) as pipe:
+        finished = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, check=False)
+    assert (finished.returncode, finished.stderr) == (1, b"")
