@@ -71,6 +71,7 @@ std::string tensor_text(const TensorUse& use) {
     text += fmt::format("  Mode        im2col, rank {}\n", use.rank);
   }
   std::vector<std::string> kinds;
+  kinds.reserve(use.operations.size());
   for (const auto& [name, count] : use.operations)
     kinds.push_back(fmt::format("{} {}", count, name));
   return text + fmt::format(

@@ -47,6 +47,7 @@ TEST_P(CubinOn, SummaryListsKernelsAndVariables) {
   EXPECT_EQ(kernel_of(cubin, "calls").parameter_count, 2);
   EXPECT_EQ(kernel_of(cubin, "calls").parameter_bytes, 9);
   std::vector<std::string> variables;
+  variables.reserve(summary.variables.size());
   for (const Variable& variable : summary.variables) {
     variables.push_back(variable.name +
                         (variable.kind == Variable::Kind::kConstant ? " constant" : "") +

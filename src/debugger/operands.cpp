@@ -224,7 +224,7 @@ std::optional<analysis::hang::MbarrierState> decode_mbarrier(uint64_t word) {
   };
   constexpr int64_t kBytesRange = 1 << 21;
   const int64_t bytes = negated(21, 21);
-  const analysis::hang::MbarrierState state{
+  analysis::hang::MbarrierState state{
       .expected = negated(1, 20),
       .pending = negated(43, 20),
       .pending_bytes = bytes >= kBytesRange / 2 ? bytes - kBytesRange : bytes,

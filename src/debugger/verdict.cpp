@@ -313,6 +313,7 @@ std::string verdict_text(const Verdict& verdict) {
   if (!verdict.kernel.empty()) text += fmt::format("Kernel: {}\n", verdict.kernel);
   text += fmt::format("Samples: {}\nWarps observed: {}\n", verdict.samples, verdict.warps);
   std::vector<std::string> counts;
+  counts.reserve(verdict.status_counts.size());
   for (const auto& [status, count] : verdict.status_counts)
     counts.push_back(fmt::format("{}={}", status, count));
   if (!counts.empty()) text += fmt::format("Status counts: {}\n", fmt::join(counts, ", "));

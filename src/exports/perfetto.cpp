@@ -83,6 +83,7 @@ class PerfettoWriter::Launch {
 
     const analysis::CodePlace place = analysis::place_of(*header_.kernel, span.opcode_id);
     std::vector<std::string> lines;
+    lines.reserve(place.frames.size());
     for (const analysis::SourceFrame& frame : place.frames) {
       lines.push_back(
           fmt::format("{}:{}", std::filesystem::path(frame.file).filename().native(), frame.line));

@@ -54,6 +54,7 @@ std::shared_ptr<CloneStore::Entry> CloneStore::entry_for(const Kernel& kernel) {
 std::shared_ptr<CloneStore::Entry> CloneStore::entry_for(const Kernel& neighbour,
                                                          const std::string& name,
                                                          Result<ModuleRegistry::Match> match) {
+  // NOLINTNEXTLINE(modernize-make-shared): Clang before 16 cannot make an aggregate with it.
   std::shared_ptr<Entry> entry(
       new Entry{neighbour.context, neighbour.module, name, std::move(match)});
   const std::lock_guard lock(mutex_);

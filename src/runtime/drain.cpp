@@ -316,6 +316,7 @@ void Drain::close(const std::string& reason) {
   lock.lock();
   // Marks first: a launch that ends after its rings were read has left records behind.
   std::vector<std::pair<FinishJob, bool>> jobs;
+  jobs.reserve(finish_jobs_.size());
   for (const FinishJob& job : finish_jobs_) jobs.emplace_back(job, true);
   for (auto flight = flights_.begin(); flight != flights_.end(); ++flight) {
     if (flight->drained) continue;

@@ -168,6 +168,7 @@ TEST_F(Launches, ThreadsShareOneRewriteAndKeepTheirRecordsApart) {
   constexpr uint32_t kThreads = 4;
   const CUfunction k = kernel("k");
   std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
   for (uint32_t i = 0; i < kThreads; ++i) {
     threads.emplace_back([&, context = Cuda::current()] {
       Cuda::make_current(context);

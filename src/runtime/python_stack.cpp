@@ -152,6 +152,7 @@ void* read_frames(void* request) {
 
 std::vector<std::string> walk_from_reader(const Python& py, ThreadState* thread) {
   if (overdue_readers > 0) return {};
+  // NOLINTNEXTLINE(modernize-make-shared): Clang before 16 cannot make an aggregate with it.
   const std::shared_ptr<Request> request(new Request{py, thread});
   request->for_reader = request;
   pthread_t reader{};

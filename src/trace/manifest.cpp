@@ -14,6 +14,7 @@ namespace {
 
 std::string column(const KernelInfo& kernel, uint32_t InstructionInfo::*field) {
   std::vector<uint32_t> values;
+  values.reserve(kernel.instructions.size());
   for (const InstructionInfo& instruction : kernel.instructions) {
     values.push_back(instruction.*field);
   }

@@ -10,6 +10,7 @@ namespace warplens::trace {
 
 std::vector<std::string> category_names(const Selection& selection) {
   std::vector<std::string> names;
+  names.reserve(selection.categories.size());
   for (const Category category : selection.categories) {
     names.emplace_back(kCategoryNames.at(static_cast<size_t>(category)));
   }
@@ -29,6 +30,7 @@ uint32_t manifest_version(const Selection& selection) {
 
 std::string selection_json(const Selection& selection) {
   std::vector<std::string> ipoints;
+  ipoints.reserve(selection.ipoints.size());
   for (const auto& [mode, ipoint] : selection.ipoints) {
     ipoints.push_back(
         fmt::format(R"("{}": "{}")", mode_name(mode), ipoint == Ipoint::kAfter ? "A" : "B"));
@@ -61,6 +63,7 @@ std::vector<std::string> describe_narrowing(const Selection& selection) {
     phrases.push_back(fmt::format("categories {}", fmt::join(category_names(selection), ",")));
   }
   std::vector<std::string> ranges;
+  ranges.reserve(selection.ctas.size());
   for (const auto [first, last] : selection.ctas) {
     ranges.push_back(first == last ? std::to_string(first) : fmt::format("{}-{}", first, last));
   }

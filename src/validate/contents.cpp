@@ -62,6 +62,7 @@ OneSided sass_only_in(const Contents& one, const Contents& other) {
 
 std::string type_counts(const Contents& contents) {
   std::vector<std::string> items;
+  items.reserve(contents.records_by_type.size());
   for (const auto& [type, count] : contents.records_by_type)
     items.push_back(fmt::format("'{}': {}", type, count));
   return fmt::format("{{{}}}", fmt::join(items, ", "));

@@ -240,6 +240,7 @@ TEST_P(EveryFormat, ManyThreadsKeepTheOrderOfTheirTickets) {
   std::atomic<uint64_t> total = 0;
   {
     std::vector<std::jthread> threads;
+    threads.reserve(8);
     for (uint64_t seed = 0; seed < 8; ++seed) {
       threads.emplace_back([&, seed] {
         std::mt19937_64 random(seed);
