@@ -1,14 +1,16 @@
-# An ordinary build only compiles the fuzzers. scripts/fuzz.sh links and runs them.
-function(warplens_fuzzer name library)
+# scripts/fuzz.sh runs the fuzzers. An ordinary build gives each one input, so that they keep working.
+function(warplens_fuzzer name library input)
   if(WARPLENS_FUZZ)
     add_executable(${name}_fuzzer ${name}_fuzzer.cpp)
     target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
   else()
-    add_library(${name}_fuzzer OBJECT ${name}_fuzzer.cpp)
+    add_executable(${name}_fuzzer ${name}_fuzzer.cpp run_once.cpp)
+    set_target_properties(${name}_fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_test(NAME ${name}_fuzzer COMMAND ${name}_fuzzer ${input})
   endif()
   target_link_libraries(${name}_fuzzer PRIVATE ${library})
 endfunction()
 
-warplens_fuzzer(sass warplens_rewrite)
-warplens_fuzzer(cubin warplens_rewrite)
-warplens_fuzzer(wlt warplens_trace_read)
+warplens_fuzzer(sass warplens_rewrite ${CMAKE_CURRENT_SOURCE_DIR}/instruction.txt)
+warplens_fuzzer(cubin warplens_rewrite ${PROJECT_BINARY_DIR}/tests/kernels/calls.sm_90.cubin)
+warplens_fuzzer(wlt warplens_trace_read ${PROJECT_SOURCE_DIR}/src/trace/testdata/v3.wlt)

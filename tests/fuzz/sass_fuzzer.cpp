@@ -1,4 +1,5 @@
 // Any text as nvdisasm's listing, through everything that reads an instruction.
+#include "rewrite/kernel_code.h"
 #include "rewrite/site_planner.h"
 #include "sass/relocate.h"
 
@@ -16,6 +17,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (const trace::Mode mode : trace::kAllModes) plan.modes.add(mode);
   std::vector<trace::Site> sites;
   std::vector<rewrite::ProbeSite> probes;
-  rewrite::SitePlanner(plan, arch, sites, probes).plan(instruction, 0);
+  rewrite::KernelCode code;
+  code.functions.emplace_back().instructions = {instruction};
+  rewrite::SitePlanner planner(plan, arch, sites, probes);
+  planner.study(code);
+  planner.plan(instruction, 0);
   return 0;
 }
