@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
@@ -73,17 +74,26 @@ Error file_error(std::string_view action, const std::filesystem::path& path) {
 }
 
 bool write_all(int fd, ByteView content) {
+  std::array whole{iovec{const_cast<uint8_t*>(content.data()), content.size()}};
+  return write_all(fd, whole);
+}
+
+bool write_all(int fd, std::span<iovec> parts) {
   const WriteSignalGuard guard;
-  while (!content.empty()) {
-    const ssize_t written = ::write(fd, content.data(), content.size());
-    if (written < 0 && errno == EINTR) continue;
-    if (written < 0) {
+  for (size_t done = 0;;) {
+    for (; !parts.empty() && parts.front().iov_len <= done; parts = parts.subspan(1)) {
+      done -= parts.front().iov_len;
+    }
+    if (parts.empty()) return true;
+    parts.front().iov_base = static_cast<char*>(parts.front().iov_base) + done;
+    parts.front().iov_len -= done;
+    const ssize_t written = ::writev(fd, parts.data(), static_cast<int>(parts.size()));
+    if (written < 0 && errno != EINTR) {
       guard.discard_raised();
       return false;
     }
-    content = content.subspan(static_cast<size_t>(written));
+    done = written < 0 ? 0 : static_cast<size_t>(written);
   }
-  return true;
 }
 
 Result<Bytes> read_file(const std::filesystem::path& path, uint64_t max_bytes) {

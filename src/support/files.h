@@ -1,6 +1,9 @@
 #pragma once
 
+#include <sys/uio.h>
+
 #include <filesystem>
+#include <span>
 #include <string_view>
 
 #include "support/bytes.h"
@@ -24,6 +27,8 @@ Status write_output_file(const std::filesystem::path& path, ByteView content);
 
 /// Writes all of `content`, through interruptions. False, with errno set, on failure.
 bool write_all(int fd, ByteView content);
+/// The same for up to 1,024 parts, which it uses up.
+bool write_all(int fd, std::span<iovec> parts);
 
 /// "cannot ACTION PATH: " and the text for the current errno.
 Error file_error(std::string_view action, const std::filesystem::path& path);

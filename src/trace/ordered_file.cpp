@@ -6,6 +6,7 @@
 #include <sys/vfs.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "support/files.h"
 
@@ -15,6 +16,9 @@ namespace {
 constexpr size_t kMaxCopiedPieceBytes = size_t{256} << 10;
 constexpr size_t kMaxCopiedBytes = size_t{8} << 20;
 constexpr size_t kMaxCopiedPieces = 1024;
+constexpr size_t kMaxParts = 256;
+/// The page cache fills fastest when a write starts and ends on a multiple of a large size.
+constexpr uint64_t kStepBytes = uint64_t{1} << 20;
 constexpr uint64_t kPreallocateFrom = uint64_t{4} << 20;
 constexpr uint64_t kMaxPreallocation = uint64_t{64} << 20;
 
@@ -44,48 +48,85 @@ void OrderedFile::append(uint64_t sequence, std::string_view bytes, const Record
   const bool my_turn = sequence == next_;
   if (!my_turn && bytes.size() <= kMaxCopiedPieceBytes && copied_bytes_ < kMaxCopiedBytes &&
       queue_.size() < kMaxCopiedPieces) {
-    queue_.emplace(sequence, Piece{.copy = std::string(bytes), .counts = counts});
+    Piece& piece = queue_[sequence] = {.copy = std::string(bytes), .counts = counts};
+    piece.unwritten = piece.copy;
     copied_bytes_ += bytes.size();
     return;
   }
-  queue_.emplace(sequence, Piece{.borrowed = bytes, .counts = counts});
+  queue_[sequence] = {.unwritten = bytes, .counts = counts};
   if (my_turn) return write_queued(lock);
-  written_.wait(lock, [&] { return next_ > sequence || (failed() && !writing_); });
+  written(sequence).wait(lock, [&] { return next_ > sequence || (failed() && !writing_); });
+}
+
+void OrderedFile::wake_everyone() {
+  for (std::condition_variable& each : written_) each.notify_all();
 }
 
 void OrderedFile::write_queued(std::unique_lock<std::mutex>& lock) {
   writing_ = true;
-  while (!failed() && !queue_.empty() && queue_.begin()->first == next_) {
-    const Piece piece = std::move(queue_.extract(queue_.begin()).mapped());
+  uint64_t woken = next_ + 1;  // The first piece is this thread's own.
+  const auto wake_until = [&](uint64_t end) {
+    for (; woken < end; ++woken) written(woken).notify_all();
+  };
+  while (!failed() && queue_.contains(next_)) {
+    const size_t bytes = gather_parts();
+    const uint64_t finished = next_;
     lock.unlock();
-    written_.notify_all();
-    const bool drops = size_limit_ > 0 && size_ >= size_limit_ && piece.counts.total() > 0;
-    const Status wrote = drops ? Status() : write(piece.copy.empty() ? piece.borrowed : piece.copy);
+    wake_until(finished);
+    const Status wrote = write_parts(bytes);
     lock.lock();
-    copied_bytes_ -= piece.copy.size();
-    ++next_;
-    if (drops) {
-      exceeded_ = true;
-    } else if (wrote.ok()) {
-      counts_.add(piece.counts);
+    if (wrote.ok()) {
+      retire(bytes);
     } else if (!failed_.exchange(true)) {
       status_ = wrote;
     }
   }
   writing_ = false;
-  written_.notify_all();
+  failed() ? wake_everyone() : wake_until(next_);
 }
 
-Status OrderedFile::write(std::string_view bytes) {
+/// Takes what is queued in order, up to the file's next multiple of kStepBytes.
+size_t OrderedFile::gather_parts() {
+  const size_t room = kStepBytes - size_ % kStepBytes;
+  size_t bytes = 0;
+  parts_.clear();
+  for (auto& [sequence, piece] : queue_) {
+    if (sequence != next_ + parts_.size() || bytes == room || parts_.size() == kMaxParts) break;
+    const bool is_full = size_limit_ > 0 && size_ + bytes >= size_limit_;
+    if (!std::exchange(piece.is_admitted, true) && is_full && piece.counts.total() > 0) {
+      piece.unwritten = {};
+      piece.counts = {};
+      exceeded_ = true;
+    }
+    const std::string_view part = piece.unwritten.substr(0, room - bytes);
+    parts_.push_back({const_cast<char*>(part.data()), part.size()});
+    bytes += part.size();
+  }
+  return bytes;
+}
+
+void OrderedFile::retire(size_t bytes) {
+  for (size_t left = parts_.size(); left > 0; --left) {
+    Piece& piece = queue_.begin()->second;
+    if (piece.unwritten.size() > bytes) return piece.unwritten.remove_prefix(bytes);
+    bytes -= piece.unwritten.size();
+    copied_bytes_ -= piece.copy.size();
+    counts_.add(piece.counts);
+    queue_.erase(queue_.begin());
+    ++next_;
+  }
+}
+
+Status OrderedFile::write_parts(size_t bytes) {
   // ext4 accepts writes faster into blocks that it has already allocated. The size is kept, so a
   // reader never sees them.
-  const uint64_t end = size_ + bytes.size();
+  const uint64_t end = size_ + bytes;
   if (preallocates_ && end > std::max(allocated_, kPreallocateFrom)) {
     allocated_ = end + std::min(end, kMaxPreallocation);
     preallocates_ = ::fallocate(file_.get(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(size_),
                                 static_cast<off_t>(allocated_ - size_)) == 0;
   }
-  if (!write_all(file_.get(), bytes_of(bytes))) return file_error("write", path_);
+  if (!write_all(file_.get(), parts_)) return file_error("write", path_);
   size_ = end;
   return {};
 }
@@ -93,7 +134,7 @@ Status OrderedFile::write(std::string_view bytes) {
 void OrderedFile::fail(Error error) {
   const std::lock_guard lock(mutex_);
   if (!failed_.exchange(true)) status_ = std::move(error);
-  written_.notify_all();
+  wake_everyone();
 }
 
 Status OrderedFile::close() {

@@ -6,6 +6,9 @@
 // until it is written: that is the back-pressure of a slow disk.
 #pragma once
 
+#include <sys/uio.h>
+
+#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <filesystem>
@@ -13,6 +16,7 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "support/file_descriptor.h"
 #include "trace/header.h"
@@ -42,18 +46,26 @@ class OrderedFile {
  private:
   struct Piece {
     std::string copy;
-    std::string_view borrowed;  ///< From a thread that waits.
+    std::string_view unwritten;  ///< Of the copy, or of the bytes of a thread that waits.
     RecordCounts counts;
+    bool is_admitted = false;  ///< Under the size limit.
   };
 
+  std::condition_variable& written(uint64_t sequence) {
+    return written_[sequence % written_.size()];
+  }
+  void wake_everyone();
   void write_queued(std::unique_lock<std::mutex>& lock);
-  Status write(std::string_view bytes);
+  size_t gather_parts();
+  Status write_parts(size_t bytes);
+  void retire(size_t bytes);
 
   std::filesystem::path path_;
   uint64_t size_limit_ = 0;
 
   std::mutex mutex_;
-  std::condition_variable written_;
+  /// Many, because waking every thread after each piece would hold up the next write.
+  std::array<std::condition_variable, 64> written_;
   std::map<uint64_t, Piece> queue_;
   size_t copied_bytes_ = 0;
   uint64_t next_ = 0;
@@ -65,6 +77,7 @@ class OrderedFile {
 
   // Belong to the thread that set `writing_`.
   FileDescriptor file_;
+  std::vector<iovec> parts_;
   uint64_t size_ = 0;
   uint64_t allocated_ = 0;
   bool preallocates_ = false;

@@ -1,0 +1,70 @@
+#include "trace/ordered_file.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+#include <thread>
+
+#include "trace/testing.h"
+
+namespace warplens::trace {
+namespace {
+
+/// From empty to larger than one write, so that pieces are copied, borrowed, joined and split.
+std::vector<std::string> random_pieces(uint32_t seed) {
+  std::mt19937 random(seed);
+  std::vector<std::string> pieces(60);
+  for (std::string& piece : pieces) {
+    piece.resize(random() % 5 == 0 ? 0 : random() % (1U << (4 + random() % 19)));
+    for (size_t i = 0; i < piece.size(); i += 61) piece[i] = static_cast<char>(random());
+  }
+  return pieces;
+}
+
+/// Each piece counts as one record.
+void append_from_threads(OrderedFile& file, const std::vector<std::string>& pieces) {
+  RecordCounts one;
+  one[Mode::kOpcodeOnly] = 1;
+  std::atomic<size_t> next = 0;
+  std::array<std::jthread, 6> threads;
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (size_t i = next++; i < pieces.size(); i = next++) {
+        if (i % 7 == 0) std::this_thread::sleep_for(std::chrono::microseconds(200));
+        file.append(i, pieces[i], one);
+      }
+    });
+  }
+}
+
+TEST(OrderedFile, HoldsWholePiecesInOrderUpToItsLimit) {
+  const TempFolder folder;
+  for (uint32_t seed = 0; seed < 12; ++seed) {
+    const std::vector<std::string> pieces = random_pieces(seed);
+    const uint64_t limit = seed % 2 * (seed << 18);
+    std::string expected;
+    size_t kept = 0;
+    while (kept < pieces.size() && (limit == 0 || expected.size() < limit))
+      expected += pieces[kept++];
+
+    OrderedFile file;
+    ASSERT_TRUE(file.open(folder / "file", limit).ok());
+    append_from_threads(file, pieces);
+    EXPECT_TRUE(file.close().ok());
+    EXPECT_EQ(file.next_sequence(), pieces.size());
+    EXPECT_EQ(file.counts().total(), kept);
+    EXPECT_EQ(file.exceeded_size_limit(), kept < pieces.size());
+    EXPECT_TRUE(file_text(folder / "file") == expected) << "seed " << seed;
+  }
+}
+
+TEST(OrderedFile, AFullDiskHoldsNobodyUp) {
+  OrderedFile file;
+  ASSERT_TRUE(file.open("/dev/full").ok());
+  append_from_threads(file, std::vector(20, std::string(300'000, 'x')));
+  EXPECT_FALSE(file.close().ok());
+  EXPECT_EQ(file.counts().total(), 0);
+}
+
+}  // namespace
+}  // namespace warplens::trace
