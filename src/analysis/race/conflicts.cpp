@@ -45,8 +45,7 @@ void note_values(Line& line, ByteMask bytes, const Written& written) {
     if (line.values) line.values->known &= ~bytes;
     return;
   }
-  if (!line.values) line.values = std::make_unique<Line::Values>();
-  line.values->known |= bytes;
+  line.ensure_values().known |= bytes;
   for_each_run(bytes, [&](uint32_t first, uint32_t count) {
     std::memcpy(&line.values->bytes[first], &written.bytes[first], count);
   });
@@ -163,9 +162,9 @@ void Judge::check_list(AccessList& list, const Subject& subject, ByteMask& repea
 void Judge::remember(Line& line, const Subject& subject) {
   const bool is_strong = scope_of(ordering_, actor_) == Scope::kGpu;
   const Access& access = subject.access;
-  if (is_strong && !line.strong) line.strong = std::make_unique<Line::Strong>();
-  AccessList& list = is_strong ? (actor_.writes ? line.strong->writes : line.strong->reads)
-                               : (actor_.writes ? line.writes : line.reads);
+  AccessList& list =
+      is_strong ? (actor_.writes ? line.ensure_strong().writes : line.ensure_strong().reads)
+                : (actor_.writes ? line.writes : line.reads);
   const bool needs_few =
       subject.place.memory == Memory::kGlobal && !cluster_.grid.program.ordering.orders_clusters;
   const bool is_capped =

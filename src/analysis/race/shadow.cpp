@@ -79,9 +79,28 @@ void AccessList::tidy(ByteMask written) {
   std::erase_if(accesses, [](const Access& access) { return access.bytes == 0; });
 }
 
-size_t Line::held_bytes() const {
-  return reads.held_bytes() + writes.held_bytes() + (values ? sizeof(Values) : 0) +
-         (strong ? sizeof(Strong) + strong->reads.held_bytes() + strong->writes.held_bytes() : 0);
+Line::Strong& Line::ensure_strong() {
+  std::pmr::polymorphic_allocator<> memory = reads.accesses.get_allocator();
+  if (!strong)
+    strong = memory.new_object<Strong>(
+        Strong{AccessList(memory.resource()), AccessList(memory.resource())});
+  return *strong;
+}
+
+Line::Values& Line::ensure_values() {
+  std::pmr::polymorphic_allocator<> memory = reads.accesses.get_allocator();
+  if (!values) values = memory.new_object<Values>();
+  return *values;
+}
+
+Line* GlobalShadow::Shard::page(uint64_t number, BlockStore& store) {
+  if (!memory) memory.emplace(store);
+  std::pmr::polymorphic_allocator<> allocator(&*memory);
+  if (!pages) pages = allocator.new_object<Pages>();
+  if (const auto found = pages->find(number); found != pages->end()) return found->second;
+  Line* const lines = allocator.allocate_object<Line>(kPageLines);
+  for (size_t i = 0; i < kPageLines; ++i) std::construct_at(lines + i, *memory);
+  return (*pages)[number] = lines;
 }
 
 void GlobalShadow::read_somewhere_in(const trace::TensorMap& tensor, uint64_t element_bytes) {
@@ -102,7 +121,8 @@ bool GlobalShadow::has_write_under_such_a_read() const {
         tensors_, [&](const auto& lines) { return lines.first <= line && line <= lines.second; });
   };
   for (const Shard& shard : shards_) {
-    for (const auto& [number, page] : shard.pages) {
+    if (!shard.pages) continue;
+    for (const auto& [number, page] : *shard.pages) {
       for (size_t i = 0; i < kPageLines; ++i) {
         const Line& line = page[i];
         const bool is_written =
@@ -116,7 +136,8 @@ bool GlobalShadow::has_write_under_such_a_read() const {
 
 Line* LocalShadow::find(uint64_t line) {
   if (line >= kMostLocalLines) return nullptr;
-  if (line >= lines_.size()) lines_.resize(line + 1);
+  if (!memory_) memory_ = std::make_unique<Memory>();
+  while (line >= lines_.size()) lines_.emplace_back(memory_->lines);
   return &lines_[line];
 }
 

@@ -5,11 +5,13 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <unordered_map>
 
 #include "analysis/race/grid_clock.h"
 #include "analysis/race/lines.h"
+#include "analysis/race/shadow_memory.h"
 #include "analysis/race/trail.h"
 #include "trace/tma.h"
 
@@ -65,14 +67,15 @@ class AccessList {
     kTwoClusters,
   };
 
-  std::vector<Access> accesses;
+  explicit AccessList(std::pmr::memory_resource* memory) : accesses(memory) {}
+
+  std::pmr::vector<Access> accesses;
 
   void add(const Access& access, Witnesses witnesses, size_t most);
   /// Removes what has no bytes left, after a write to these.
   void tidy(ByteMask written);
   /// Bytes at which add() has dropped accesses.
   ByteMask crowded() const { return crowded_; }
-  size_t held_bytes() const { return accesses.capacity() * sizeof(Access); }
 
  private:
   void drop_superseded();
@@ -80,6 +83,7 @@ class AccessList {
   ByteMask crowded_ = 0;
 };
 
+/// All that it points to belongs to its ShadowMemory.
 struct Line {
   /// With the GPU's scope, so that they never race with each other.
   struct Strong {
@@ -92,12 +96,15 @@ struct Line {
     std::array<uint8_t, kLineBytes> bytes;
   };
 
+  explicit Line(ShadowMemory& memory) : reads(&memory), writes(&memory) {}
+
+  Strong& ensure_strong();
+  Values& ensure_values();
+
   AccessList reads;
   AccessList writes;
-  std::unique_ptr<Strong> strong;
-  std::unique_ptr<Values> values;
-
-  size_t held_bytes() const;
+  Strong* strong = nullptr;
+  Values* values = nullptr;
 };
 
 /// A CTA's shared or tensor memory.
@@ -107,6 +114,12 @@ class LocalShadow {
   Line* find(uint64_t line);
 
  private:
+  struct Memory {
+    BlockStore store;
+    ShadowMemory lines{store};
+  };
+
+  std::unique_ptr<Memory> memory_;
   std::vector<Line> lines_;
 };
 
@@ -134,11 +147,9 @@ class GlobalShadow {
     const uint64_t number = line / kPageLines;
     Shard& shard = shards_[number * 0x9e3779b97f4a7c15 >> 56];
     const std::lock_guard lock(shard.mutex);
-    const auto [page, is_new] = shard.pages.try_emplace(number);
-    Line& found = page->second[line % kPageLines];
-    const size_t before = found.held_bytes();
-    visit(found);
-    return static_cast<int64_t>((is_new ? sizeof(Page) : 0) + found.held_bytes() - before);
+    const size_t before = shard.memory ? shard.memory->taken_bytes() : 0;
+    visit(shard.page(number, store_)[line % kPageLines]);
+    return static_cast<int64_t>(shard.memory->taken_bytes() - before);
   }
 
   /// For a copy whose addresses are not known. It cannot race if nothing writes to its tensor.
@@ -148,13 +159,18 @@ class GlobalShadow {
 
  private:
   static constexpr size_t kPageLines = 8;
-  using Page = std::array<Line, kPageLines>;
+  /// By their numbers. Each is an array of kPageLines.
+  using Pages = std::pmr::unordered_map<uint64_t, Line*>;
 
   struct alignas(64) Shard {
+    Line* page(uint64_t number, BlockStore& store);
+
     std::mutex mutex;
-    std::unordered_map<uint64_t, Page> pages;
+    Pages* pages = nullptr;  ///< In `memory`, and never destroyed.
+    std::optional<ShadowMemory> memory;
   };
 
+  BlockStore store_;
   std::array<Shard, 256> shards_;
   std::mutex tensors_mutex_;
   std::set<std::pair<uint64_t, uint64_t>> tensors_;  ///< First and last line.
