@@ -79,7 +79,8 @@ void say(const std::string& line) { std::fprintf(stderr, "%s\n", printable(line)
 
 }  // namespace
 
-void add_campaign_options(Command& command, CampaignOptions& options) {
+void add_campaign_options(Command& command, CampaignOptions& options,
+                          std::string_view timeout_help) {
   campaign::Target& target = options.target;
   const std::vector<Option> shared{
       {.flags = "--failure",
@@ -97,7 +98,7 @@ void add_campaign_options(Command& command, CampaignOptions& options) {
          return {};
        }},
       {"--timeout", "SECONDS",
-       fmt::format("For each trial\nDefault: {}", target.timeout / std::chrono::seconds(1)),
+       fmt::format("{}\nDefault: {}", timeout_help, target.timeout / std::chrono::seconds(1)),
        [&](const std::string& value) { return set_timeout(value, target.timeout); }},
       {"--timeout-reproduces", "", "A timeout counts as a reproduction, for hangs",
        switch_setter(target.oracle.timeout_reproduces)},

@@ -21,7 +21,8 @@ struct CampaignOptions {
 };
 
 /// Appends the shared flags, which write to `options`. The help shows the defaults that it holds.
-void add_campaign_options(Command& command, CampaignOptions& options);
+void add_campaign_options(Command& command, CampaignOptions& options,
+                          std::string_view timeout_help = "For each trial");
 
 /// The flags that diagnose hands on to reproduce.
 Option budget_option(std::chrono::milliseconds& budget);

@@ -1,8 +1,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "campaign/unit.h"
 #include "cli/campaign_options.h"
 #include "cli/commands.h"
@@ -150,9 +148,7 @@ Command diagnose_command() {
       {.flags = "--distributed", .set = switch_setter(flags->distributed), .is_hidden = true},
   };
   command.options.insert(command.options.end(), own.begin(), own.end());
-  add_campaign_options(command, flags->shared);
-  std::string& timeout = std::ranges::find(command.options, "--timeout", &Option::flags)->help;
-  timeout = "For the check, and for each trial" + timeout.substr(timeout.find('\n'));
+  add_campaign_options(command, flags->shared, "For the check, and for each trial");
   return command;
 }
 

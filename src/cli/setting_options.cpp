@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cctype>
-
 #include "support/text.h"
 
 namespace warplens::cli {
@@ -36,13 +34,7 @@ std::vector<std::string> setting_suggestions(std::string_view variable) {
 }
 
 Option setting_option(const trace::SettingSpec& spec, bool reads_variable, GivenSettings& given) {
-  // The table of settings needs these words; the help of check itself does not.
-  constexpr std::string_view kOnlyForCheck = "Only for check: ";
   std::string help = fmt::format("{}\nDefault: {}", spec.help, spec.default_text);
-  if (help.starts_with(kOnlyForCheck)) {
-    help.erase(0, kOnlyForCheck.size());
-    help[0] = static_cast<char>(std::toupper(help[0]));
-  }
   if (reads_variable) {
     help += fmt::format(". Variable: {}{}{}", spec.variable, spec.peer_variable ? " or " : "",
                         spec.peer_variable ? spec.peer_variable : "");

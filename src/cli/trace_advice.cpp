@@ -78,7 +78,6 @@ Error stray_option(std::string_view subcommand, const std::string& word) {
   bool is_the_others = false;
   for (const trace::SettingSpec& spec : trace::setting_specs()) {
     const bool is_ours = is_check ? spec.is_flag_of_check() : spec.is_flag_of_trace();
-    if (!is_ours && !spec.is_flag_of_check() && !spec.is_flag_of_trace()) continue;
     for (const std::string_view name : split_list(spec.flags, ',')) {
       if (is_ours) flags.push_back(name);
       is_the_others = is_the_others || (!is_ours && name == flag);

@@ -82,7 +82,8 @@ void OrderedFile::write_queued(std::unique_lock<std::mutex>& lock) {
     }
   }
   writing_ = false;
-  failed() ? wake_everyone() : wake_until(next_);
+  if (failed()) return wake_everyone();
+  wake_until(next_);
 }
 
 /// Takes what is queued in order, up to the file's next multiple of kStepBytes.

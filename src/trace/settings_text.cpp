@@ -27,6 +27,11 @@ Of the variables it inherits only those under "Resources", and warns of any othe
 [Delays](delays.md) the delays.
 )";
 
+std::string meaning_of(const SettingSpec& spec) {
+  const bool is_only_for_check = spec.under_check == UnderCheck::kOwnFlag;
+  return fmt::format("{}{}", is_only_for_check ? "Only for check: " : "", spec.help);
+}
+
 }  // namespace
 
 std::vector<std::string> settings_echo(const Settings& settings) {
@@ -36,7 +41,8 @@ std::vector<std::string> settings_echo(const Settings& settings) {
     const bool is_given = given != settings.given.end();
     if (!is_given && !spec.peer_variable) continue;
     lines.push_back(fmt::format("{} = {} ({})", spec.shown_name(),
-                                is_given ? given->second.c_str() : spec.default_text, spec.help));
+                                is_given ? given->second.c_str() : spec.default_text,
+                                meaning_of(spec)));
   }
   return lines;
 }
@@ -55,7 +61,7 @@ std::string settings_page() {
     const std::string flags =
         fmt::format("`{}{}`", fmt::join(split_list(spec.flags, ','), "`, `"), ending);
     page += fmt::format("| {} | `{}` | {} | {} |\n", *spec.flags ? flags : "none",
-                        fmt::join(spec.variables(), "`, `"), spec.default_text, spec.help);
+                        fmt::join(spec.variables(), "`, `"), spec.default_text, meaning_of(spec));
   }
   return page;
 }
