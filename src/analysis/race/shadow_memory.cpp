@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <bit>
+#include <cstdint>
 #include <memory>
 #include <utility>
 
@@ -34,6 +36,10 @@ HugePages* huge_pages() {
   return pages;
 }
 
+bool is_aligned(const void* piece, size_t alignment) {
+  return reinterpret_cast<uintptr_t>(piece) % alignment == 0;
+}
+
 }  // namespace
 
 BlockStore::BlockStore() : regions_(huge_pages()) {}
@@ -44,6 +50,11 @@ void* BlockStore::take(size_t bytes) {
 }
 
 void* ShadowMemory::do_allocate(size_t bytes, size_t alignment) {
+  if (const size_t width = std::bit_width(bytes); width < spares_.size()) {
+    Spare*& spare = spares_[width];
+    if (spare != nullptr && spare->bytes >= bytes && is_aligned(spare, alignment))
+      return std::exchange(spare, spare->next);
+  }
   if (!std::align(alignment, bytes, next_, room_)) {
     const size_t block = std::clamp(taken_bytes_ / 4, kSmallestBlock, kLargestBlock);
     const bool is_large = bytes > block / 4;
@@ -55,6 +66,13 @@ void* ShadowMemory::do_allocate(size_t bytes, size_t alignment) {
   }
   room_ -= bytes;
   return std::exchange(next_, static_cast<char*>(next_) + bytes);
+}
+
+void ShadowMemory::do_deallocate(void* piece, size_t bytes, size_t /*alignment*/) {
+  const size_t width = std::bit_width(bytes);
+  if (bytes < sizeof(Spare) || width >= spares_.size() || !is_aligned(piece, alignof(Spare)))
+    return;
+  spares_[width] = new (piece) Spare{spares_[width], bytes};
 }
 
 }  // namespace warplens::analysis::race
