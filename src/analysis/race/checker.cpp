@@ -80,7 +80,8 @@ class Checker::Launch {
       ledger.note_unchecked("it writes to a tensor that TMA reads at addresses that are not known");
     if (grid_.budget.is_exhausted())
       ledger.note_unchecked(
-          "the memory limit was reached, and global memory not checked from then on");
+          "the memory limit was reached, and global memory not checked from then on; "
+          "raise --memory-limit-mb, or use a smaller input");
     Findings found = ledger.close();
     // Copies alone have no barrier or initialisation to be ordered by.
     const auto has_registers = [](const Step& step) { return step.site.has_registers(); };
