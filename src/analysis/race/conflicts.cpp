@@ -176,10 +176,16 @@ void Judge::remember(Line& line, const Subject& subject) {
 
 bool Judge::settle_whole(const Participant& earlier, Lanes lanes, uint32_t shared_lines) {
   const Actor& first = earlier.actor;
-  if (!knows_whole(earlier, lanes, kHappensBefore) &&
-      !(needs_only_to_be_over(first, Memory::kShared) && !may_overlap(first, Memory::kShared) &&
-        knows_whole(earlier, lanes, kInAnyWay))) {
-    return false;
+  if (!knows_whole(earlier, lanes, kHappensBefore)) {
+    const bool by_products = is_freed_by_products(first, Memory::kShared);
+    if (!(by_products || needs_only_to_be_over(first, Memory::kShared)) ||
+        may_overlap(first, Memory::kShared) || !knows_whole(earlier, lanes, kInAnyWay)) {
+      return false;
+    }
+    if (by_products) {
+      return cluster_.count_again(
+          Ledger::key_of(Cause::kOtherWarpsWait, Severity::kInfo, first, actor_), shared_lines);
+    }
   }
   if (!needs_proxy_fence(first, Memory::kShared)) return true;
   const Lanes unfenced = earlier.lanes & ~fenced_lanes(first, Memory::kShared);
@@ -202,13 +208,20 @@ bool Judge::knows_whole(const Participant& earlier, Lanes lanes, Views views) co
 
 bool Judge::settle(const Place& place, const Access& earlier, const Access& later) {
   const Actor& first = earlier.actor;
-  if (unordered(earlier, later, kHappensBefore) != 0 &&
-      (!needs_only_to_be_over(first, place.memory) || may_overlap(first, place.memory) ||
-       unordered(earlier, later, kInAnyWay) != 0)) {
-    return false;
+  if (const ByteMask open = unordered(earlier, later, kHappensBefore); open != 0) {
+    const bool by_products = is_freed_by_products(first, place.memory);
+    if (!(by_products || needs_only_to_be_over(first, place.memory)) ||
+        may_overlap(first, place.memory) || unordered(earlier, later, kInAnyWay) != 0) {
+      return false;
+    }
+    if (by_products) report(Cause::kOtherWarpsWait, Severity::kInfo, earlier, {place, later}, open);
   }
   judge_proxy(earlier, {place, later});
   return true;
+}
+
+bool Judge::settles_in_silence(const Actor& earlier) const {
+  return !actor_.uses_async_proxy() && !is_freed_by_products(earlier, Memory::kShared);
 }
 
 /// `repeated` gathers the bytes at which this write only repeats one that it is not ordered with.
@@ -256,6 +269,8 @@ bool Judge::judge_unordered(const Access& earlier, const Subject& subject, ByteM
 
   if (needs_only_to_be_over(first, subject.place.memory)) return true;
   if (lacks_own_wait(first)) return say(Cause::kOtherWarpsWait, Severity::kWarning);
+  if (is_freed_by_products(first, subject.place.memory))
+    return say(Cause::kOtherWarpsWait, Severity::kInfo);
 
   const bool is_global = subject.place.memory == Memory::kGlobal;
   const bool is_one_warp = first.is_in_cta_of(actor_) && first.warp == actor_.warp;
@@ -284,13 +299,16 @@ bool Judge::needs_only_to_be_over(const Actor& first, Memory memory) const {
   const bool frees_a_slot =
       !is_global && (!first.is_in_cta_of(actor_) || actor_.uses_async_proxy());
   if (!first.writes && (frees_a_slot || is_one_warp || has_completed)) return true;
-  return !is_global && (has_completed || actor_.uses_async_proxy() ||
-                        (!first.writes && has_heard_of_products(first)));
+  return !is_global && (has_completed || actor_.uses_async_proxy());
 }
 
-/// Whether a wait for the wgmma of that warp, which is of this cluster, has led here. cuBLAS frees
-/// what the warp had read by the same wait.
-bool Judge::has_heard_of_products(const Actor& first) const {
+/// Whether a wait for the wgmma of the warp that read has led here. cuBLAS frees what the warp had
+/// read by the same wait.
+bool Judge::is_freed_by_products(const Actor& first, Memory memory) const {
+  if (first.writes || memory == Memory::kGlobal || lacks_own_wait(first) ||
+      needs_only_to_be_over(first, memory)) {
+    return false;
+  }
   const std::optional<Agent> agent = cluster_.ctas[first.rank].warps[first.warp].mma_agent;
   return agent && warp_.has_heard_of({*agent, kAllLanes, 1}, event_.lanes);
 }

@@ -30,6 +30,8 @@ class Judge {
   /// and then report what it would. `lanes` is zero if the bytes belong to no particular lane.
   bool settle_whole(const Participant& earlier, Lanes lanes, uint32_t shared_lines);
   bool settle(const Place& place, const Access& earlier, const Access& later);
+  /// Whether settle() has nothing to report, so that bytes overwritten since do not matter.
+  bool settles_in_silence(const Actor& earlier) const;
 
  private:
   struct Part;
@@ -46,7 +48,7 @@ class Judge {
 
   bool lacks_own_wait(const Actor& first) const;
   bool needs_only_to_be_over(const Actor& first, Memory memory) const;
-  bool has_heard_of_products(const Actor& first) const;
+  bool is_freed_by_products(const Actor& first, Memory memory) const;
   bool needs_proxy_fence(const Actor& first, Memory memory) const;
   Lanes fenced_lanes(const Actor& first, Memory memory) const;
 

@@ -102,8 +102,15 @@ class GroupWait : public ::testing::Test {
       1, 160};
 };
 
-TEST_F(GroupWait, EndsTheReadsBeforeTheProduct) {
+TEST_F(GroupWait, EndsTheReadsBeforeTheProductWithARemark) {
   run(kLoad, {0, 1, 2, 3});
+  run(kProduct, {0, 1, 2, 3});
+  hand_over();
+  EXPECT_THAT(check(), ElementsAre("info write-after-read 2 7"));
+}
+
+TEST_F(GroupWait, IsNotRemarkedOnForTheWaitingWarpsOwnRead) {
+  run(kLoad, {0});
   run(kProduct, {0, 1, 2, 3});
   hand_over();
   EXPECT_THAT(check(), IsEmpty());
@@ -122,7 +129,7 @@ TEST_F(GroupWait, MeansTheSameIfAWarpIsOneCommitLate) {
   run(kProduct, {0, 1, 2});
   hand_over();
   run(kProduct, {3});
-  EXPECT_THAT(check(), IsEmpty());
+  EXPECT_THAT(check(), ElementsAre("info write-after-read 2 7"));
 }
 
 TEST_F(GroupWait, IsUncheckedIfAWarpStaysBehind) {

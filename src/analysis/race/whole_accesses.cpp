@@ -67,7 +67,8 @@ class WholeAccess {
       if (shared == 0) continue;
       const Access later = part_of(pattern_, part, actor_, event_.lanes);
       Access earlier = part_of(other, {shared, part.line}, use.actor, use.lanes);
-      if (!actor_.uses_async_proxy() && judge_.settle(place_of(part), earlier, later)) continue;
+      if (judge_.settles_in_silence(use.actor) && judge_.settle(place_of(part), earlier, later))
+        continue;
       earlier.bytes &= ~overwritten_since(use, part.line);
       if (earlier.bytes != 0 && !judge_.settle(place_of(part), earlier, later)) return false;
     }
