@@ -4,7 +4,9 @@
 #include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <ctime>
 
@@ -53,6 +55,17 @@ int64_t process_start_ns() {
 int64_t run_start_ns() {
   const auto start = parse_unsigned(environment_value(trace::kRunStartVariable));
   return start ? static_cast<int64_t>(*start) : process_start_ns();
+}
+
+/// The bytes are compared after linking, since anyone may have replaced `source`.
+bool link_if_equal(const fs::path& source, ByteView content, const fs::path& target) {
+  const fs::path link = fmt::format("{}/.link-{}", target.parent_path().native(), ::getpid());
+  if (::link(source.c_str(), link.c_str()) != 0) return false;
+  const Result<Bytes> linked = read_file(link, content.size());
+  const bool is_in_place = linked.ok() && std::ranges::equal(*linked, content) &&
+                           ::rename(link.c_str(), target.c_str()) == 0;
+  ::unlink(link.c_str());  // Also after a rename, which leaves two names of one file as they are.
+  return is_in_place;
 }
 
 }  // namespace
@@ -131,9 +144,18 @@ Result<std::string> OutputFolder::dump_cubin(uint64_t checksum, std::string_view
   const std::string name = trace::cubin_file_name(checksum, kernel);
   const std::lock_guard lock(mutex_);
   const auto [dump, is_new] = dumps_.try_emplace(name);
-  if (is_new) dump->second = write_file_atomically(path_ / name, cubin);
+  if (is_new) dump->second = link_or_write(path_ / name, cubin);
   WL_TRY(dump->second);
   return (as_given_ / name).native();
+}
+
+/// A library's cubin holds hundreds of kernels, and a copy for each would come to gigabytes.
+Status OutputFolder::link_or_write(const fs::path& path, ByteView cubin) {
+  fs::path& copy = latest_of_size_[cubin.size()];
+  if (!copy.empty() && link_if_equal(copy, cubin, path)) return {};
+  WL_TRY(write_file_atomically(path, cubin));
+  copy = path;
+  return {};
 }
 
 }  // namespace warplens::runtime

@@ -44,6 +44,7 @@ class OutputFolder {
 
  private:
   bool written_during_this_run(const std::filesystem::path& file) const;
+  Status link_or_write(const std::filesystem::path& path, ByteView cubin);
 
   std::filesystem::path as_given_;
   std::filesystem::path path_;
@@ -54,6 +55,7 @@ class OutputFolder {
   std::mutex mutex_;
   std::map<std::string, uint64_t> iterations_;
   std::map<std::string, Status> dumps_;
+  std::map<size_t, std::filesystem::path> latest_of_size_;
   bool keeps_paths_ = false;
   std::vector<std::filesystem::path> traces_;
 };

@@ -56,6 +56,25 @@ TEST_F(OutputFolderTest, LiveProcessKeepsThePlainNames) {
   EXPECT_EQ(first_name(), kPlainName);
 }
 
+TEST_F(OutputFolderTest, KernelsOfOneCubinShareItsFile) {
+  const Bytes cubin(100, 1), other(100, 2);
+  for (int run = 0; run < 2; ++run) {
+    const auto output = must(OutputFolder::open(folder_.path()));
+    const std::string first = must(output->dump_cubin(1, "first", cubin));
+    EXPECT_TRUE(fs::equivalent(first, must(output->dump_cubin(2, "second", cubin))));
+    EXPECT_EQ(must(read_file(must(output->dump_cubin(3, "third", other)), 100)), other);
+    EXPECT_EQ(must(read_file(first, 100)), cubin);
+  }
+  EXPECT_THAT(folder_.files(".link"), ::testing::IsEmpty());
+}
+
+TEST_F(OutputFolderTest, ACubinThatWasDeletedIsWrittenAgain) {
+  const Bytes cubin(100, 1);
+  const auto output = must(OutputFolder::open(folder_.path()));
+  fs::remove(must(output->dump_cubin(1, "first", cubin)));
+  EXPECT_EQ(must(read_file(must(output->dump_cubin(2, "second", cubin)), 100)), cubin);
+}
+
 TEST_F(OutputFolderTest, NamesThatDifferOnlyBeyondTheCutDoNotCollide) {
   const auto output = *OutputFolder::open(folder_.path() / "made" / "on demand");
   const std::string stem(200, 'k');
