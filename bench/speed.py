@@ -134,13 +134,7 @@ class Meter:
 
     def _row(self, workload: Workload, mode: str, trace_format: str) -> Row:
         peer_rate = self._peer_rate(workload, mode, "zstd" if trace_format == "zstd" else "ndjson")
-        traced = self._trace(workload, mode, trace_format, workload.first_size(mode, trace_format))
-        if traced.ms < SHORTEST_MS:
-            size = workload.next_size(
-                mode, traced.size, traced.ms, traced.records, traced.file_bytes
-            )
-            if size > traced.size:
-                traced = self._trace(workload, mode, trace_format, size)
+        traced = self._trace_long_enough(workload, mode, trace_format)
         rate = traced.records / traced.ms * 1e3
         mb_per_s = traced.file_bytes / traced.ms / 1e3
         share = mb_per_s / self._disk_mb_per_s
@@ -165,6 +159,19 @@ class Meter:
             "size_to_level_9": size_to_level_9(traced.traces[-1]) if has_level_9 else None,
             "verdict": verdict(trace_format, traced.ms, times_as_fast or 0, share),
         }
+
+    def _trace_long_enough(self, workload: Workload, mode: str, trace_format: str) -> Launches:
+        traced = self._trace(workload, mode, trace_format, workload.first_size(mode, trace_format))
+        known = peer.SIZES[workload.name], peer.records(workload.name, mode)
+        for _ in range(trace_sizes.ENLARGEMENTS):
+            size = workload.next_size(
+                traced.size, traced.ms, traced.records, traced.file_bytes, known
+            )
+            if traced.ms >= SHORTEST_MS or size <= traced.size:
+                break
+            known = traced.size, traced.records
+            traced = self._trace(workload, mode, trace_format, size)
+        return traced
 
     def _trace(self, workload: Workload, mode: str, trace_format: str, size: int) -> Launches:
         self._clear()

@@ -9,6 +9,8 @@ from bench.process import Command
 SHORTEST_MS = 50
 # What a launch that was too short is enlarged to.
 AIM_MS = 80
+# The first goes by CUTracer's count of records, which is not ours in every mode.
+ENLARGEMENTS = 2
 LARGEST_FILE_BYTES = 1 << 30
 
 BYTES_PER_NDJSON_RECORD = {
@@ -45,11 +47,16 @@ class Workload:
         times = records / peer.records(self.name, mode)
         return self._rounded(peer.SIZES[self.name] * times ** (1 / self.power))
 
-    def next_size(self, mode: str, size: int, ms: float, records: float, file_bytes: float) -> int:
-        """After a launch that was too short. No larger than `size` if none is allowed."""
+    def next_size(
+        self, size: int, ms: float, records: float, file_bytes: float, known: tuple[int, float]
+    ) -> int:
+        """After a launch that was too short. No larger than `size` if none is allowed.
+
+        `known` is a smaller size, and its records.
+        """
         times = min(AIM_MS / ms, 0.8 * LARGEST_FILE_BYTES / file_bytes)
         power: float = self.power
-        known_size, known_records = peer.SIZES[self.name], peer.records(self.name, mode)
+        known_size, known_records = known
         if size > 1.5 * known_size and records > 1.5 * known_records:
             # A matmul's stores grow with the square, so the power depends on the mode.
             power = math.log(records / known_records) / math.log(size / known_size)

@@ -93,11 +93,10 @@ def test_growth_is_tenfold_and_shares_a_size_with_check_speed(workload):
 
 def test_short_launch_grows_by_the_power_that_was_seen_and_within_the_disk():
     matmul = trace_sizes.WORKLOADS["triton_matmul"]
-    squared = 4 * peer.records("triton_matmul", "mem_addr_trace")
+    known = (768, 1000)
     quarter_ms = trace_sizes.AIM_MS / 4
-    assert matmul.next_size("mem_addr_trace", 1536, quarter_ms, squared, 1000) == 3072
-    full = trace_sizes.LARGEST_FILE_BYTES
-    assert matmul.next_size("mem_addr_trace", 1536, quarter_ms, squared, full) <= 1536
+    assert matmul.next_size(1536, quarter_ms, 4000, 1000, known) == 3072
+    assert matmul.next_size(1536, quarter_ms, 4000, trace_sizes.LARGEST_FILE_BYTES, known) <= 1536
 
 
 @pytest.mark.parametrize(
@@ -306,11 +305,12 @@ def test_speed_is_in_records_per_second_against_the_stored_peer(bench):
     assert ndjson["share_of_disk"] == pytest.approx(0.01 / best)
 
 
-def test_short_launch_is_enlarged_once_and_then_flagged(bench):
+def test_short_launch_is_enlarged_twice_and_then_flagged(bench):
     bench(f"{SPEED} --formats wlt --repeats native=0", ms={"vecadd:trace": 20})
     (row,) = bench.report["speed"]["rows"]
-    assert row["size"] == 4 * trace_sizes.WORKLOADS["vecadd"].first_size("opcode_only", "wlt")
-    assert (row["verdict"], len(bench.log)) == ("open: UNDER 50 ms", 2)
+    vecadd = trace_sizes.WORKLOADS["vecadd"]
+    assert row["size"] == min(16 * vecadd.first_size("opcode_only", "wlt"), vecadd.largest)
+    assert (row["verdict"], len(bench.log)) == ("open: UNDER 50 ms", 3)
 
 
 def test_cutracer_runs_once_for_both_formats(bench):
