@@ -73,7 +73,7 @@ def sweep(args: argparse.Namespace, scratch: Path, gpu: str | None, started: flo
         threads=args.threads,
         case_limit_s=args.case_limit_s,
         device=args.device,
-        saves_race_traces=bool(args.keep),
+        keeps_evidence=bool(args.keep),
         caches=(args.caches or scratch / "caches").absolute(),
     )
     last_start = Deadline(started + args.limit_s * _SHARE_TO_START_CASES)

@@ -173,7 +173,8 @@ class Lane:
             report = reading.results_so_far(worker.results)
             worker.progress.add_news(report, way, outcome)
             worker.is_lost |= len(report["findings"]) > _MOST_FINDINGS_PER_PROCESS
-        if way == CHECK and succeeded and outcome.traced_launches and not outcome.checked_launches:
+        is_accounted_for = outcome.checked_launches or any(e.way == CHECK for e in outcome.events)
+        if way == CHECK and succeeded and outcome.traced_launches and not is_accounted_for:
             detail = "check counted no launch, although trace did"
             outcome.events.append(Event("unchecked", way, detail))
 

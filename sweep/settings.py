@@ -29,7 +29,7 @@ class Settings:
     threads: int
     case_limit_s: float
     device: str
-    saves_race_traces: bool
+    keeps_evidence: bool
     caches: Path
 
     def launcher(self, way: str, files: Files) -> Command:
@@ -40,10 +40,11 @@ class Settings:
             options += ["-i", self.modes, "--trace-format", "wlt", "-o", files.traces]
             options += ["--mirror-log", "off", "--cpu-callstack", "0", "--zstd-level", "1"]
             options += ["--trace-size-limit-mb", "32"]
+            options += [] if self.keeps_evidence else ["--no-dump-cubin"]
             options += [] if self.ctas == "all" else ["--ctas", self.ctas]
         else:
             options += ["--memory", "all", "--memory-limit-mb", "2048", "-o", files.report]
-            options += ["--save-traces", files.traces] if self.saves_race_traces else []
+            options += ["--save-traces", files.traces] if self.keeps_evidence else []
         return [product.WARPLENS, way, *options, "--"]
 
     def environment(self, temporary: Path) -> dict[str, str]:

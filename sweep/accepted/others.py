@@ -40,6 +40,13 @@ ACCEPTED: tuple[Accepted, ...] = (
         "that owns that element scales it. Either update can be lost.",
     ),
     Accepted(
+        kernel=r"\bembedding_backward_feature_kernel<",
+        kinds=("write-after-read",),
+        sass=(r"\bLDS", r"\bSTS"),
+        argument="Warps compare the last 32 indices of a batch of 1,024 after its last barrier, "
+        "while the last warp stores the next batch's over them. A gradient can go to a wrong row.",
+    ),
+    Accepted(
         kernel=r"\bcsrgeam_windowBased_core<",
         kinds=_UNORDERED,
         sass=(r"\bSTS", r"\b(LD|ST)S"),

@@ -83,6 +83,11 @@ def unchecked():
     return launch()
 
 
+def known_limit():
+    journal(kernel="ncclDevKernel_SendRecv(args)", unchecked="9 instructions, and the limit is 8")
+    return launch() if WAY == "trace" else 1.0
+
+
 def cut_trace():
     value = launch()
     for path in Path(TRACES).iterdir() if WAY == "trace" else []:
@@ -141,6 +146,7 @@ CASES = {
     "fallback": lambda: edited_launch(state="native", reason="its block no longer fits"),
     "unchecked": unchecked,
     "unseen": lambda: launch() if WAY == "trace" else 1.0,
+    "known_limit": known_limit,
     "cut_trace": cut_trace,
     "grouped": grouped_convolution,
     "idle": lambda: 1.0,

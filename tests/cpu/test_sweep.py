@@ -163,6 +163,11 @@ def test_a_gap_fails_and_belongs_to_its_case_alone(sweep, case, kind, way, words
     assert words in text
 
 
+def test_a_case_whose_only_kernel_meets_a_known_limit_passes(sweep):
+    report, _ = sweep("good_.*|known_limit", status=0)
+    assert events(report) == {("known limit", "check", "known_limit")}
+
+
 @pytest.mark.parametrize("cases", ["idle", "raises", "no_such_case"])
 def test_a_sweep_that_saw_no_kernel_does_not_pass(sweep, cases):
     sweep(cases, status=3)
