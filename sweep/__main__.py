@@ -3,7 +3,6 @@
 import argparse
 import json
 import math
-import os
 import re
 import signal
 import sys
@@ -13,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from bench import product
-from sweep import catalog, report
+from sweep import catalog, memory, report
 from sweep.keep import Keeper
 from sweep.lane import Lane
 from sweep.link import Deadline
@@ -44,7 +43,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--ways", nargs="+", choices=(NATIVE, TRACE, CHECK), default=(TRACE, CHECK))
     add("--modes", nargs="+", choices=product.MODES, default=("reg_trace", "mem_value_trace"))
     add("--ctas", default="0-7", metavar="RANGES", help="that write records under trace, or all")
-    add("--lanes", type=int, default=len(os.sched_getaffinity(0)), help="cases at a time")
+    add("--lanes", type=int, default=memory.default_lanes(), help="cases at a time")
     add("--threads", type=int, default=2, help="that drain records, in each process")
     add("--limit-s", type=positive, default=math.inf, help="for the whole sweep")
     add("--case-limit-s", type=positive, default=60.0, help="for one case in one way")

@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from sweep import reading
+from sweep import memory, reading
 from sweep.catalog import Suite
 from sweep.keep import Keeper
 from sweep.link import Deadline, Link, LostError, last_words
@@ -17,6 +17,8 @@ from sweep.settings import CHECK, NATIVE, TRACE, Files, Settings
 _LOAD_LIMIT_S = 90.0
 # The report of check is read after each case, and has a limit of its own. So start afresh then.
 _MOST_FINDINGS_PER_PROCESS = 3000
+# A process with fewer behind it has little memory to give back.
+_FEWEST_CASES_BEFORE_RESTART = 10
 
 
 class Worker:
@@ -29,6 +31,7 @@ class Worker:
         self.loaded: set[Suite] = set()
         self.results: Path | None = None
         self.progress = CheckProgress()
+        self.cases = 0
         self.is_lost = False
 
 
@@ -88,6 +91,9 @@ class Lane:
             for worker in self._workers.values():
                 worker.is_lost = True
         self._finish(outcome)
+        cases = max((worker.cases for worker in self._workers.values()), default=0)
+        if cases >= _FEWEST_CASES_BEFORE_RESTART and memory.is_short():
+            self.close()  # Each kernel that a process has traced holds memory until it exits.
 
     def _run(self, suite: Suite, case: str, outcome: Outcome) -> None:
         differences: dict[str, float | None] = {}
@@ -101,6 +107,7 @@ class Lane:
                 "arrays": str(self._workers[way].files.arrays),
                 "is_reference": way == NATIVE,
             }
+            self._workers[way].cases += 1
             self._workers[way].link.send(request, self._settings.case_limit_s)
             if reply := self._receive(way, outcome):
                 differences[way] = reply["difference"]

@@ -37,7 +37,10 @@ SUMS: Table = {
 
 EMBEDDINGS: Table = {
     "embedding": lambda t: both_ways(lambda w: F.embedding(indices(30, 50), w), t(30, 40)),
-    "embedding_batches": lambda t: both_ways(lambda w: F.embedding(indices(30, 1100), w), t(30, 8)),
+    # Two equal batches, so that the race between them cannot change the result.
+    "embedding_batches": lambda t: both_ways(
+        lambda w: F.embedding(indices(30, 1024).repeat(2), w), t(30, 8)
+    ),
     "embedding_many": lambda t: both_ways(lambda w: F.embedding(indices(30, 3100), w), t(30, 8)),
     "embedding_renorm": lambda t: F.embedding(indices(30, 50), t(30, 40), max_norm=1.0),
     "bag_mean": lambda t: both_ways(lambda w: F.embedding_bag(indices(30, 6, 9), w), t(30, 40)),

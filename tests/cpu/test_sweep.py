@@ -6,6 +6,7 @@ import lzma
 import math
 import os
 import pickle
+import re
 import sys
 import zipfile
 from array import array
@@ -15,11 +16,13 @@ import pytest
 
 from bench import process
 from bench.product import ROOT
-from sweep import accepted, archives, catalog, keep
+from sweep import accepted, archives, catalog, keep, lane, memory
+from sweep.link import Deadline
 from sweep.outcome import CheckProgress, Event, Kernel, Outcome
 from sweep.outputs import Array, difference
 from sweep.report import build
-from sweep.settings import Files
+from sweep.schedule import Schedule
+from sweep.settings import Files, Settings
 from tests.cpu.fake_sweep_cases import RACE
 
 MODULE = "tests.cpu.fake_sweep_cases"
@@ -166,6 +169,37 @@ def test_a_gap_fails_and_belongs_to_its_case_alone(sweep, case, kind, way, words
 def test_a_case_whose_only_kernel_meets_a_known_limit_passes(sweep):
     report, _ = sweep("good_.*|known_limit", status=0)
     assert events(report) == {("known limit", "check", "known_limit")}
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    def set_up(total_gib, available_gib):
+        path = tmp_path / "meminfo"
+        path.write_text(f"MemTotal: {total_gib << 20} kB\nMemAvailable: {available_gib << 20} kB\n")
+        monkeypatch.setattr(memory, "_MEMINFO", path)
+        monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16))
+
+    return set_up
+
+
+@pytest.mark.parametrize(("total_gib", "lanes"), [(8, 1), (125, 10), (1000, 16)])
+def test_lanes_fit_the_memory_and_the_cores(machine, total_gib, lanes):
+    machine(total_gib, total_gib)
+    assert memory.default_lanes() == lanes
+
+
+@pytest.mark.parametrize(("available_gib", "exits"), [(50, 1), (5, 2)])
+def test_a_lane_starts_afresh_when_memory_is_short(
+    machine, tmp_path, monkeypatch, available_gib, exits
+):
+    machine(100, available_gib)
+    monkeypatch.setattr(lane, "_FEWEST_CASES_BEFORE_RESTART", 2)
+    settings = Settings(("native",), "", "all", 1, 60, "cpu", False, tmp_path / "caches")
+    never, outcomes = Deadline(math.inf), []
+    schedule = Schedule([catalog.Suite(MODULE, MODULE, MODULE)], re.compile("good_|idle"), never)
+    schedule.drive(lane.Lane(tmp_path / "lane", settings, never, None, outcomes.append))
+    assert [outcome.verdict for outcome in outcomes if outcome.verdict] == ["identical"] * 3
+    assert sum(outcome.case.startswith("exit after") for outcome in outcomes) == exits
 
 
 @pytest.mark.parametrize("cases", ["idle", "raises", "no_such_case"])
