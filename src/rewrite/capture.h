@@ -29,7 +29,9 @@ struct Predicates {
   bool operator==(const Predicates&) const = default;
 };
 
-using LaneValue = std::variant<sass::Reg, Stashed, CopiedWord, Predicates>;
+/// One predicate counts as 1 or 0, and a uniform register is repeated in every lane.
+using LaneValue =
+    std::variant<sass::Reg, Stashed, CopiedWord, Predicates, sass::Predicate, sass::UniformReg>;
 
 /// Where `value` is in `values`, after adding it if it is new.
 template <typename Value>

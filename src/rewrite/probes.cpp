@@ -318,6 +318,11 @@ class RecordProbe {
   Reg fetch(Reg reg) { return p_.read_program(reg, x_.low); }
   Reg fetch(Stashed stashed) { return p_.read_stash(stashed.word, x_.low); }
   Reg fetch(Predicates) { return p_.saved_predicates(); }
+  Reg fetch(Predicate predicate) {
+    p_.emit(Encoder::shift_right(x_.low, p_.saved_predicates(), uint32_t{predicate.index}));
+    p_.emit(Encoder::bit_and(x_.low, x_.low, 1U));
+    return x_.low;
+  }
   Reg fetch(sass::UniformReg reg) {
     const sass::Arch& arch = p_.out().arch();
     const uint8_t value = sass::number(reg);

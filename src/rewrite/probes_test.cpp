@@ -29,6 +29,12 @@ constexpr std::array kProgram = {
     "ATOMS.CAST.SPIN R5, [R6], R4, R5 ;",
     "ATOMS.POPC.INC.32 RZ, [R6+UR4] ;",
     "UTMALDG.2D.MULTICAST [UR8], [UR4], UR6 ;",
+    "SYNCS.EXCH.64 URZ, [UR4+0x8], UR6 ;",
+    "SYNCS.ARRIVE.TRANS64 RZ, [UR4], R5 ;",
+    "SYNCS.ARRIVE.TRANS64.RED.A1T0 RZ, [R4+URZ], RZ ;",
+    "SYNCS.ARRIVE.TRANS64.A1T0 R6, [R7+URZ], RZ ;",
+    "@!P2 SYNCS.PHASECHK.TRANS64.TRYWAIT P2, [R4+UR5], R6 ;",
+    "SYNCS.CCTL.IV [UR4] ;",
 };
 enum Line : uint32_t {
   kExit,
@@ -42,7 +48,13 @@ enum Line : uint32_t {
   kAlloca,
   kCompareAndStore,
   kIncrement,
-  kTensorLoad
+  kTensorLoad,
+  kInitialise,
+  kExpectBytes,
+  kArrive,
+  kArriveForState,
+  kTryWait,
+  kInvalidate,
 };
 
 constexpr uint32_t kControlOffset = 0x400;
@@ -67,6 +79,7 @@ struct Record {
 
   uint32_t at(uint32_t row, uint32_t lane) const { return words.at(row * kLanes + lane); }
   uint64_t address(uint32_t lane) const { return uint64_t{at(1, lane)} << 32 | at(0, lane); }
+  uint64_t value(uint32_t lane) const { return uint64_t{at(3, lane)} << 32 | at(2, lane); }
 };
 
 class Probes : public ::testing::TestWithParam<std::tuple<sass::Arch, bool>> {
@@ -315,6 +328,40 @@ TEST_P(Probes, GiveTheOperandOfAnAtomicThatReturnsNoValue) {
       run(kCompareAndStore, [](WarpRegisters& registers) { registers.lanes[5].fill(1); }).at(3);
   EXPECT_EQ(tried.at(2, 7), before(5, 7));
   EXPECT_EQ(run(kIncrement).at(3).at(2, 7), 1);
+}
+
+TEST_P(Probes, GiveWhatAnMbarrierIsGivenAsAStore) {
+  const auto stored = [&](Line line) {
+    const Record record = run(line).at(3);
+    EXPECT_FALSE(record.site.is_load);
+    EXPECT_EQ(record.site.access_size, 8);
+    return record;
+  };
+  const Record created = stored(kInitialise);
+  EXPECT_EQ(created.address(9), initial.uniform[4] + 8);
+  EXPECT_EQ(created.value(9), uint64_t{initial.uniform[7]} << 32 | initial.uniform[6]);
+  EXPECT_EQ(stored(kExpectBytes).value(9), before(5, 9));
+  EXPECT_EQ(stored(kArrive).value(9), 1);
+  EXPECT_EQ(stored(kInvalidate).value(9), 0);
+}
+
+TEST_P(Probes, KeepTheAddressThatAnArrivalOverwritesWithItsState) {
+  const Record record = run(kArriveForState, [](WarpRegisters& registers) {
+                          registers.lanes[6].fill(0x11);
+                          registers.lanes[7].fill(0x22);
+                        }).at(3);
+  EXPECT_TRUE(record.site.is_load);
+  EXPECT_EQ(record.address(4), before(7, 4));
+  EXPECT_EQ(record.value(4), 0x22'0000'0011);
+}
+
+TEST_P(Probes, TellWhoseWaitSucceeded) {
+  warp.registers.predicates[2] = 0xffff'0000;
+  const Record record =
+      run(kTryWait, [](WarpRegisters& registers) { registers.predicates[2] |= 0x0f0f; }).at(3);
+  EXPECT_TRUE(record.site.is_load);
+  EXPECT_EQ(record.head.active_mask, 0xffff);
+  for (uint32_t lane = 0; lane < kLanes; ++lane) EXPECT_EQ(record.value(lane), 0x0f0f >> lane & 1);
 }
 
 TEST_P(Probes, ReadTheTensorMapThatACopyUses) {

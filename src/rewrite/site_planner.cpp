@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sass/mbarrier_value.h"
 #include "sass/timeline.h"
 #include "sass/tma.h"
 #include "trace/gpu_time.h"
@@ -91,6 +92,7 @@ class SitePlanner::Probe {
   }
 
   void add_values(const sass::MemoryAccess& access) {
+    if (access.kind == sass::Access::kMbarrier) return add_mbarrier_value(access);
     for (const sass::MemoryOperand& operand : access.operands) {
       trace::Site record = site(Mode::kMemValueTrace);
       record.space = trace_space(access);
@@ -208,6 +210,27 @@ class SitePlanner::Probe {
     recipe.site = static_cast<uint32_t>(planner_.sites_.size());
     planner_.sites_.push_back(std::move(record));
     probe_.records.push_back(std::move(recipe));
+  }
+
+  void add_mbarrier_value(const sass::MemoryAccess& access) {
+    const sass::MbarrierValue value = sass::mbarrier_value(instruction_, planner_.arch_);
+    trace::Site record = site(Mode::kMemValueTrace);
+    record.space = trace_space(access);
+    record.access_size = sass::MbarrierValue::kBytes;
+    record.is_load = value.is_result;
+    RecordRecipe recipe{.address = address_recipe(access.operands.front())};
+    for (const sass::Operand& word : value.words) recipe.lanes.push_back(mbarrier_slot(word));
+    add(std::move(record), std::move(recipe));
+  }
+
+  Slot mbarrier_slot(const sass::Operand& word) {
+    if (const auto* reg = std::get_if<sass::Reg>(&word)) return lane_slot(*reg);
+    if (const auto* predicate = std::get_if<sass::Predicate>(&word))
+      return slot_of(capture_.lanes, LaneValue{*predicate});
+    const auto* uniform = std::get_if<sass::UniformReg>(&word);
+    if (uniform != nullptr && sass::number(*uniform) < planner_.arch_.uniform_zero())
+      return slot_of(capture_.lanes, LaneValue{*uniform});
+    return word == sass::Operand(sass::Immediate{1}) ? kOneSlot : kZeroSlot;
   }
 
   Slot lane_slot(sass::Reg reg) {
@@ -367,9 +390,7 @@ InstructionProbes SitePlanner::plan(const sass::Instruction& instruction, uint32
   if (wants(Mode::kOpcodeOnly) && in_category) probe_for(Mode::kOpcodeOnly).add_opcode();
   if (wants(Mode::kRegTrace) && in_category) probe_for(Mode::kRegTrace).add_registers();
   if (wants(Mode::kMemAddrTrace) && access) probe_for(Mode::kMemAddrTrace).add_addresses(*access);
-  if (wants(Mode::kMemValueTrace) && access && access->kind != sass::Access::kMbarrier) {
-    probe_for(Mode::kMemValueTrace).add_values(*access);
-  }
+  if (wants(Mode::kMemValueTrace) && access) probe_for(Mode::kMemValueTrace).add_values(*access);
   if (wants(Mode::kRace) && transfer && follows(orderings_[opcode_id])) {
     before.add_transfer(*transfer);
   } else if (wants(Mode::kTmaTrace) && in_category && transfer) {

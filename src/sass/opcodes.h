@@ -31,7 +31,7 @@ enum class Access : uint8_t {
   kStore,
   kAtomic,    ///< Returns the old value, unless its destination is RZ.
   kCopy,      ///< From its second address, in global memory, to its first.
-  kMbarrier,  ///< Has an address but moves no data that a program could name.
+  kMbarrier,  ///< Has an address, but what it holds is hidden from loads.
 };
 
 /// What users select instructions by.

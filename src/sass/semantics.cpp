@@ -159,10 +159,12 @@ std::optional<MemoryAccess> memory_access(const Instruction& instruction) {
 }
 
 RegisterSet loaded_registers(const Instruction& instruction) {
+  // An arrival returns the mbarrier's 64-bit state, although no modifier states that size.
+  const uint32_t words = access_of(instruction) == Access::kMbarrier ? 2 : data_words(instruction);
   RegisterSet loaded;
   for (const Operand& operand : results(instruction)) {
     const auto* reg = std::get_if<Reg>(&operand);
-    if (reg != nullptr) loaded |= register_range(*reg, data_words(instruction));
+    if (reg != nullptr) loaded |= register_range(*reg, words);
   }
   return loaded;
 }

@@ -147,6 +147,31 @@ def test_load_that_overwrites_its_own_address(run):
     assert f"[{load.split()[1].rstrip(',')}.64]" in load
 
 
+def test_mbarrier_instructions_record_their_operand_or_their_result(run):
+    kernel = Kernel(run, "through_mbarrier")
+
+    def seen(opcodes):
+        found = []
+        for record in kernel.trace.records("mem_value_trace", opcodes):
+            assert set(by_active_lane(record, "addrs").values()) == {kernel.window}
+            assert (record["mem_space"], record["access_size"]) == (SHARED, 8)
+            found.append((record["is_load"], by_active_lane(record, "values")))
+        return found
+
+    ((is_load, created),) = seen("SYNCS.EXCH")
+    # The low word holds minus the count, from bit 1.
+    assert (is_load, created[0][0]) == (False, -35 % 2**20 << 1)
+    stores = [by_active_lane(r, "values") for r in kernel.trace.records("mem_value_trace", "STG")]
+    first, *others = seen("SYNCS.ARRIVE")
+    assert first[0]
+    assert first[1] in stores
+    assert others == [(False, {5: [operand, 0]}) for operand in (48, 2, 48)]
+    assert seen("SYNCS.PHASECHK") == [(True, {lane: [done, 0] for lane in WARP}) for done in (0, 1)]
+    assert len(kernel.trace.records("mem_addr_trace")) == len(
+        kernel.trace.records("mem_value_trace")
+    )
+
+
 def test_warps_and_blocks_are_numbered_in_three_dimensions(tracer):
     grid, threads, warps = (4, 3, 2), 7 * 5 * 3, 4
     (trace,) = tracer.trace(program("kernels", "three_dimensions"), "mem_value_trace").traces

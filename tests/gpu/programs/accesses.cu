@@ -14,7 +14,8 @@ static uint32_t input_word(size_t index) {
   return word;
 }
 
-/// What each kernel is given. It stores the address of its shared or local array in `window`.
+/// What each kernel is given. It stores the address of its shared or local array in `window`, and
+/// may use the 32 words after that.
 struct Buffers {
   const uint32_t* in;
   uint32_t* out;
@@ -26,7 +27,7 @@ struct Buffers {
 static DeviceArray<uint32_t> run(const std::string& name, void (*kernel)(Buffers)) {
   DeviceArray<uint32_t> in(kBytes / 4, input_word);
   DeviceArray<uint32_t> out(kBytes / 4);
-  DeviceArray<uint64_t> window(1);
+  DeviceArray<uint64_t> window(33);
   kernel<<<1, 32>>>({in.data(), out.data(), window.data(), 0});
   report_fact((name + ".in").c_str(), in.address());
   report_fact((name + ".out").c_str(), out.address());
@@ -155,6 +156,39 @@ KERNEL void chase_pointers(Buffers buffers) {
   buffers.out[threadIdx.x] = reinterpret_cast<uint64_t*>(link) - links;
 }
 
+// One phase of 35 arrivals and 48 bytes. Every lane tests it before it completes, and after.
+KERNEL void through_mbarrier(Buffers buffers) {
+  __shared__ uint64_t barrier;
+  const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(&barrier));
+  const auto has_completed = [&] {
+    uint32_t completed = 0;
+    asm volatile(
+        "{ .reg .pred p; mbarrier.test_wait.parity.shared::cta.b64 p, [%1], 0; "
+        "selp.u32 %0, 1, 0, p; }"
+        : "=r"(completed)
+        : "r"(address)
+        : "memory");
+    return completed;
+  };
+  if (threadIdx.x == 0) asm volatile("mbarrier.init.shared::cta.b64 [%0], 35;" ::"r"(address));
+  __syncthreads();
+  uint64_t state = 0;
+  asm volatile("mbarrier.arrive.shared::cta.b64 %0, [%1];" : "=l"(state) : "r"(address) : "memory");
+  const uint32_t early = has_completed();
+  __syncthreads();
+  if (threadIdx.x == 5) {
+    asm volatile(
+        "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], 48;"
+        "mbarrier.arrive.shared::cta.b64 _, [%0], 2;"
+        "mbarrier.complete_tx.shared::cta.b64 [%0], 48;" ::"r"(address)
+        : "memory");
+  }
+  __syncthreads();
+  buffers.out[threadIdx.x] = early + 2 * has_completed();
+  buffers.window[1 + threadIdx.x] = state;
+  *buffers.window = address;
+}
+
 CASE(accesses) {
   EXPECT(was_copied(RUN(copy_1), 1));
   EXPECT(was_copied(RUN(copy_2), 2));
@@ -172,4 +206,5 @@ CASE(accesses) {
                      [](size_t i) { return i % 4 < i / 4 % 5 ? input_word(i) : 0; }));
   EXPECT(starts_with(RUN(copy_async_whole), 128, input_word));
   EXPECT(starts_with(RUN(chase_pointers), 32, [](size_t i) { return (i + 3) % 32; }));
+  EXPECT(starts_with(RUN(through_mbarrier), 32, [](size_t) { return 2U; }));
 }
