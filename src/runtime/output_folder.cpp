@@ -57,17 +57,6 @@ int64_t run_start_ns() {
   return start ? static_cast<int64_t>(*start) : process_start_ns();
 }
 
-/// The bytes are compared after linking, since anyone may have replaced `source`.
-bool link_if_equal(const fs::path& source, ByteView content, const fs::path& target) {
-  const fs::path link = fmt::format("{}/.link-{}", target.parent_path().native(), ::getpid());
-  if (::link(source.c_str(), link.c_str()) != 0) return false;
-  const Result<Bytes> linked = read_file(link, content.size());
-  const bool is_in_place = linked.ok() && std::ranges::equal(*linked, content) &&
-                           ::rename(link.c_str(), target.c_str()) == 0;
-  ::unlink(link.c_str());  // Also after a rename, which leaves two names of one file as they are.
-  return is_in_place;
-}
-
 }  // namespace
 
 std::string OutputFolder::rank_folder() {

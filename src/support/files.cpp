@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -40,12 +41,15 @@ class WriteSignalGuard {
   sigset_t previous_;
 };
 
+/// Not derived from the file's own name, which may already be as long as a name can be.
+std::filesystem::path temporary_neighbour(const std::filesystem::path& path) {
+  static std::atomic<uint64_t> serial{0};
+  return path.parent_path() / fmt::format(".warplens-{}-{}.tmp", ::getpid(), serial++);
+}
+
 Status write_then_move(const std::filesystem::path& path, ByteView content,
                        int (*move)(const char* from, const char* to)) {
-  static std::atomic<uint64_t> serial{0};
-  // Not derived from the file's own name, which may already be as long as a name can be.
-  const auto temporary =
-      path.parent_path() / fmt::format(".warplens-{}-{}.tmp", ::getpid(), serial++);
+  const auto temporary = temporary_neighbour(path);
   FileDescriptor file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   if (!file.valid()) return file_error("write", path);
   if (write_all(file.get(), content) && file.close() &&
@@ -122,6 +126,18 @@ Result<Bytes> read_file(const std::filesystem::path& path, uint64_t max_bytes) {
 
 Status write_file_atomically(const std::filesystem::path& path, ByteView content) {
   return write_then_move(path, content, std::rename);
+}
+
+bool link_if_equal(const std::filesystem::path& source, ByteView content,
+                   const std::filesystem::path& target) {
+  const auto link = temporary_neighbour(target);
+  if (::link(source.c_str(), link.c_str()) != 0) return false;
+  // Compared after linking, since anyone may have replaced `source`.
+  const Result<Bytes> linked = read_file(link, content.size());
+  const bool is_in_place = linked.ok() && std::ranges::equal(*linked, content) &&
+                           ::rename(link.c_str(), target.c_str()) == 0;
+  ::unlink(link.c_str());  // Also after a rename, which leaves two names of one file as they are.
+  return is_in_place;
 }
 
 Status write_output_file(const std::filesystem::path& path, ByteView content) {

@@ -21,6 +21,10 @@ Status write_file_atomically(const std::filesystem::path& path, ByteView content
 /// file is renamed over another, so a power cut may leave the file empty.
 Status replace_file_without_flush(const std::filesystem::path& path, ByteView content);
 
+/// Makes `target` a second name of `source`, atomically, if that file holds exactly `content`.
+bool link_if_equal(const std::filesystem::path& source, ByteView content,
+                   const std::filesystem::path& target);
+
 /// For a name that the user chose: atomic for an ordinary file, and written through for a link,
 /// pipe or device, which a rename would replace.
 Status write_output_file(const std::filesystem::path& path, ByteView content);
