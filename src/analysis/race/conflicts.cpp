@@ -177,12 +177,12 @@ void Judge::remember(Line& line, const Subject& subject) {
 bool Judge::settle_whole(const Participant& earlier, Lanes lanes, uint32_t shared_lines) {
   const Actor& first = earlier.actor;
   if (!knows_whole(earlier, lanes, kHappensBefore)) {
-    const bool by_products = is_freed_by_products(first, Memory::kShared);
-    if (!(by_products || needs_only_to_be_over(first, Memory::kShared)) ||
-        may_overlap(first, Memory::kShared) || !knows_whole(earlier, lanes, kInAnyWay)) {
+    const Excuse excuse = excuse_for(first, Memory::kShared);
+    if (excuse == Excuse::kNone || may_overlap(first, Memory::kShared) ||
+        !knows_whole(earlier, lanes, kInAnyWay)) {
       return false;
     }
-    if (by_products) {
+    if (excuse == Excuse::kFreedByProducts) {
       return cluster_.count_again(
           Ledger::key_of(Cause::kOtherWarpsWait, Severity::kInfo, first, actor_), shared_lines);
     }
@@ -209,19 +209,21 @@ bool Judge::knows_whole(const Participant& earlier, Lanes lanes, Views views) co
 bool Judge::settle(const Place& place, const Access& earlier, const Access& later) {
   const Actor& first = earlier.actor;
   if (const ByteMask open = unordered(earlier, later, kHappensBefore); open != 0) {
-    const bool by_products = is_freed_by_products(first, place.memory);
-    if (!(by_products || needs_only_to_be_over(first, place.memory)) ||
-        may_overlap(first, place.memory) || unordered(earlier, later, kInAnyWay) != 0) {
+    const Excuse excuse = excuse_for(first, place.memory);
+    if (excuse == Excuse::kNone || may_overlap(first, place.memory) ||
+        unordered(earlier, later, kInAnyWay) != 0) {
       return false;
     }
-    if (by_products) report(Cause::kOtherWarpsWait, Severity::kInfo, earlier, {place, later}, open);
+    if (excuse == Excuse::kFreedByProducts)
+      report(Cause::kOtherWarpsWait, Severity::kInfo, earlier, {place, later}, open);
   }
   judge_proxy(earlier, {place, later});
   return true;
 }
 
 bool Judge::settles_in_silence(const Actor& earlier) const {
-  return !actor_.uses_async_proxy() && !is_freed_by_products(earlier, Memory::kShared);
+  return !actor_.uses_async_proxy() &&
+         excuse_for(earlier, Memory::kShared) != Excuse::kFreedByProducts;
 }
 
 /// `repeated` gathers the bytes at which this write only repeats one that it is not ordered with.
@@ -267,10 +269,10 @@ bool Judge::judge_unordered(const Access& earlier, const Subject& subject, ByteM
 
   if (is_observed(earlier, subject, bytes)) return true;
 
-  if (needs_only_to_be_over(first, subject.place.memory)) return true;
+  const Excuse excuse = excuse_for(first, subject.place.memory);
+  if (excuse == Excuse::kIsOver) return true;
   if (lacks_own_wait(first)) return say(Cause::kOtherWarpsWait, Severity::kWarning);
-  if (is_freed_by_products(first, subject.place.memory))
-    return say(Cause::kOtherWarpsWait, Severity::kInfo);
+  if (excuse == Excuse::kFreedByProducts) return say(Cause::kOtherWarpsWait, Severity::kInfo);
 
   const bool is_global = subject.place.memory == Memory::kGlobal;
   const bool is_one_warp = first.is_in_cta_of(actor_) && first.warp == actor_.warp;
@@ -302,15 +304,14 @@ bool Judge::needs_only_to_be_over(const Actor& first, Memory memory) const {
   return !is_global && (has_completed || actor_.uses_async_proxy());
 }
 
-/// Whether a wait for the wgmma of the warp that read has led here. cuBLAS frees what the warp had
-/// read by the same wait.
-bool Judge::is_freed_by_products(const Actor& first, Memory memory) const {
-  if (first.writes || memory == Memory::kGlobal || lacks_own_wait(first) ||
-      needs_only_to_be_over(first, memory)) {
-    return false;
-  }
+Judge::Excuse Judge::excuse_for(const Actor& first, Memory memory) const {
+  if (needs_only_to_be_over(first, memory)) return Excuse::kIsOver;
+  if (first.writes || memory == Memory::kGlobal || lacks_own_wait(first)) return Excuse::kNone;
+  // Has a wait for the wgmma of the warp that read led here? cuBLAS frees what the warp had read by
+  // the same wait.
   const std::optional<Agent> agent = cluster_.ctas[first.rank].warps[first.warp].mma_agent;
-  return agent && warp_.has_heard_of({*agent, kAllLanes, 1}, event_.lanes);
+  const bool has_heard = agent && warp_.has_heard_of({*agent, kAllLanes, 1}, event_.lanes);
+  return has_heard ? Excuse::kFreedByProducts : Excuse::kNone;
 }
 
 /// A signal's own write comes after its fence, and is ordered by having been read.

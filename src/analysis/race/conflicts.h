@@ -48,7 +48,9 @@ class Judge {
 
   bool lacks_own_wait(const Actor& first) const;
   bool needs_only_to_be_over(const Actor& first, Memory memory) const;
-  bool is_freed_by_products(const Actor& first, Memory memory) const;
+  /// Why an earlier access needs no fence.
+  enum class Excuse : uint8_t { kNone, kIsOver, kFreedByProducts };
+  Excuse excuse_for(const Actor& first, Memory memory) const;
   bool needs_proxy_fence(const Actor& first, Memory memory) const;
   Lanes fenced_lanes(const Actor& first, Memory memory) const;
 
