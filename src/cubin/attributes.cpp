@@ -19,6 +19,43 @@ Attribute Attribute::of_words(AttributeId id, std::initializer_list<uint32_t> wo
   return attribute;
 }
 
+std::optional<size_t> leading_symbols(const Attribute& attribute) {
+  using enum AttributeId;
+  if (attribute.format != Attribute::kSized) return 0;
+  switch (attribute.id) {
+    case kExterns: return attribute.words();
+    case kParamCbank:
+    case kFrameSize:
+    case kMinStackSize:
+    case kMaxStackSize:
+    case kRegisterCount: return 1;
+    case kMaxThreads:
+    case kRequiredThreads:
+    case kParamInfo:
+    case kExitOffsets:
+    case kCtaIdReadOffsets:
+    case kReturnStackSize:
+    case kLoadCacheModeOffsets:
+    case kSystemAtomicOffsets:
+    case kCooperativeGroupOffsets:
+    case kCooperativeGroupMasks:
+    case kHalfAtomicOffsets:
+    case kAtomic16Registers:
+    case kWarpWideOffsets:
+    case kIndirectBranchTargets:
+    case kWorkarounds:
+    case kApiVersion:
+    case kMbarrierOffsets:
+    case kClusterShape:
+    case kUnusedLoadBytes:
+    case kParamInfoV2:
+    case kSyscallOffsets:
+    case kSystemFenceOffsets:
+    case kAnnotations: return 0;
+    default: return std::nullopt;
+  }
+}
+
 Result<Attributes> parse_attributes(ByteView section) {
   Attributes attributes;
   while (!section.empty()) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "support/bytes.h"
@@ -11,7 +12,10 @@ namespace warplens::cubin {
 
 /// Named after the EIATTR_ names that cuobjdump prints.
 enum class AttributeId : uint8_t {
+  kMaxThreads = 0x05,
   kParamCbank = 0x0a,
+  kExterns = 0x0f,
+  kRequiredThreads = 0x10,
   kFrameSize = 0x11,
   kMinStackSize = 0x12,
   kParamInfo = 0x17,
@@ -19,20 +23,26 @@ enum class AttributeId : uint8_t {
   kMaxRegisterCount = 0x1b,
   kExitOffsets = 0x1c,
   kCtaIdReadOffsets = 0x1d,
+  kReturnStackSize = 0x1e,
   kMaxStackSize = 0x23,
   kLoadCacheModeOffsets = 0x25,
   kSystemAtomicOffsets = 0x27,
   kCooperativeGroupOffsets = 0x28,
+  kCooperativeGroupMasks = 0x29,
   kHalfAtomicOffsets = 0x2d,
   kAtomic16Registers = 0x2e,
   kRegisterCount = 0x2f,
   kWarpWideOffsets = 0x31,
   kIndirectBranchTargets = 0x34,
+  kWorkarounds = 0x36,
+  kApiVersion = 0x37,
   kMbarrierOffsets = 0x39,
+  kClusterShape = 0x3d,
   kUnusedLoadBytes = 0x44,
   kParamInfoV2 = 0x45,
   kSyscallOffsets = 0x46,
   kSystemFenceOffsets = 0x47,
+  kAnnotations = 0x55,
 };
 
 struct Attribute {
@@ -59,6 +69,9 @@ struct Attribute {
 };
 
 using Attributes = std::vector<Attribute>;
+
+/// How many of its first words are the numbers of symbols. Nothing for a kind that is unknown.
+std::optional<size_t> leading_symbols(const Attribute& attribute);
 
 Result<Attributes> parse_attributes(ByteView section);
 Bytes serialize_attributes(const Attributes& attributes);

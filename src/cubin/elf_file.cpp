@@ -10,17 +10,6 @@ namespace {
 // A multiple of every alignment in a cubin, so that whatever moves stays aligned.
 constexpr uint64_t kGrowthStep = 1024;
 
-// NVIDIA's section types for shared, local and global memory, which take no room in the file.
-bool has_content(const Elf64_Shdr& header) {
-  constexpr uint32_t kGlobal = SHT_LOPROC + 0x7;
-  constexpr uint32_t kLocal = SHT_LOPROC + 0x9;
-  constexpr uint32_t kShared = SHT_LOPROC + 0xa;
-  constexpr uint32_t kReservedShared = SHT_LOPROC + 0x15;
-  const uint32_t type = header.sh_type;
-  return type != SHT_NULL && type != SHT_NOBITS && type != kGlobal && type != kLocal &&
-         type != kShared && type != kReservedShared;
-}
-
 /// A section that needs more room: `room` bytes are inserted where it used to end.
 struct Growth {
   uint64_t old_end;
@@ -43,6 +32,17 @@ uint64_t moved_end(const std::vector<Growth>& growths, uint64_t end) {
 }
 
 }  // namespace
+
+bool has_content(const Elf64_Shdr& header) {
+  // NVIDIA's section types for shared, local and global memory.
+  constexpr uint32_t kGlobal = SHT_LOPROC + 0x7;
+  constexpr uint32_t kLocal = SHT_LOPROC + 0x9;
+  constexpr uint32_t kShared = SHT_LOPROC + 0xa;
+  constexpr uint32_t kReservedShared = SHT_LOPROC + 0x15;
+  const uint32_t type = header.sh_type;
+  return type != SHT_NULL && type != SHT_NOBITS && type != kGlobal && type != kLocal &&
+         type != kShared && type != kReservedShared;
+}
 
 Error damaged(std::string_view what) {
   return {fmt::format("the cubin is damaged: {}", what), "build or extract it again"};
@@ -110,6 +110,13 @@ Result<std::string_view> ElfFile::string_at(SectionIndex table, uint32_t offset)
 uint32_t ElfFile::sm() const {
   // The field moved with version 8 of the ABI, in CUDA 12.8 for Blackwell and 13 for the rest.
   return (header_.e_ident[EI_ABIVERSION] >= 8 ? header_.e_flags >> 8 : header_.e_flags) & 0xff;
+}
+
+std::vector<Elf64_Phdr> ElfFile::segments() const {
+  std::vector<Elf64_Phdr> all(header_.e_phnum);
+  for (size_t i = 0; i < all.size(); ++i)
+    all[i] = load<Elf64_Phdr>(image_, header_.e_phoff + i * sizeof(Elf64_Phdr));
+  return all;
 }
 
 std::optional<SectionIndex> ElfFile::find_section(std::string_view name) const {
@@ -210,8 +217,7 @@ Bytes ElfFile::serialize() const {
     }
     store(out, header.e_shoff + i * sizeof section, section);
   }
-  for (size_t i = 0; i < header.e_phnum; ++i) {
-    auto segment = load<Elf64_Phdr>(image_, header_.e_phoff + i * sizeof(Elf64_Phdr));
+  for (size_t i = 0; Elf64_Phdr segment : segments()) {
     const uint64_t start = moved_start(growths, segment.p_offset);
     if (segment.p_filesz != 0) {
       const uint64_t size = moved_end(growths, segment.p_offset + segment.p_filesz) - start;
@@ -219,7 +225,7 @@ Bytes ElfFile::serialize() const {
       segment.p_filesz = size;
     }
     segment.p_offset = start;
-    store(out, header.e_phoff + i * sizeof segment, segment);
+    store(out, header.e_phoff + i++ * sizeof segment, segment);
   }
   store(out, 0, header);
   return out;

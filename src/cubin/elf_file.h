@@ -19,6 +19,12 @@ namespace warplens::cubin {
 using SectionIndex = uint32_t;
 using SymbolIndex = uint32_t;
 
+/// The part of a code section's sh_info that is its function's symbol.
+inline constexpr uint32_t kFunctionSymbolMask = 0xffffff;
+
+/// Whether the section takes room in the file.
+bool has_content(const Elf64_Shdr& header);
+
 struct Section {
   std::string_view name;
   Elf64_Shdr header;
@@ -42,6 +48,9 @@ class ElfFile {
   static Result<ElfFile> parse(ByteView image);
 
   uint32_t sm() const;
+  const Elf64_Ehdr& header() const { return header_; }
+  std::vector<Elf64_Phdr> segments() const;
+  SectionIndex symbol_table() const { return symbol_table_; }
   const std::vector<Section>& sections() const { return sections_; }
   const std::vector<Symbol>& symbols() const { return symbols_; }
 

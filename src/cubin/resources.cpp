@@ -118,8 +118,8 @@ Status set_register_count(ElfFile& file, const Function& kernel, uint32_t regist
 
   const uint32_t info = file.sections()[kernel.section].header.sh_info;
   if (info >> kRegisterShift != 0) {
-    const uint32_t symbol = info & ((1U << kRegisterShift) - 1);
-    file.set_section_info(kernel.section, symbol | registers << kRegisterShift);
+    file.set_section_info(kernel.section,
+                          (info & kFunctionSymbolMask) | registers << kRegisterShift);
   }
   return {};
 }

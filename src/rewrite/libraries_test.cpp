@@ -5,6 +5,7 @@
 
 #include <sstream>
 
+#include "cubin/isolate.h"
 #include "cubin/module.h"
 #include "rewrite/testing/oracle.h"
 #include "sass/encoder.h"
@@ -94,6 +95,7 @@ class LibraryKernels : public ::testing::TestWithParam<sass::Arch> {};
 
 TEST_P(LibraryKernels, MoveAndRewrite) {
   size_t checked = 0;
+  size_t isolated = 0;
   for (const char* prefix : {"libcublasLt.so.", "libcudnn_engines_precompiled.so."}) {
     const auto library = find_library(prefix);
     if (!library) continue;
@@ -107,6 +109,10 @@ TEST_P(LibraryKernels, MoveAndRewrite) {
       const Rewritten rewritten =
           must(rewrite_kernel(image, kernel->name, testing::kEveryMode, testing::disassembler()));
       EXPECT_THAT(rewritten.sites.kernel->notes, ::testing::IsEmpty());
+      if (const auto alone = cubin::isolate_kernel(rewritten.cubin, kernel->name); alone.ok()) {
+        EXPECT_THAT(must(cubin::summarize(*alone)).kernels, ::testing::SizeIs(1));
+        ++isolated;
+      }
       ++checked;
 
       // Listing the probes too takes a hundred times as long, so one small kernel stands for all.
@@ -117,6 +123,7 @@ TEST_P(LibraryKernels, MoveAndRewrite) {
   }
   if (checked == 0)
     GTEST_SKIP() << "no installed cuBLAS or cuDNN has kernels for this architecture";
+  EXPECT_GT(2 * isolated, checked);
 }
 
 INSTANTIATE_TEST_SUITE_P(All, LibraryKernels,

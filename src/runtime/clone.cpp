@@ -43,6 +43,25 @@ Result<std::map<std::string, uint64_t>> global_addresses(const Driver& driver,
   return addresses;
 }
 
+/// The kernel alone if that can be done, because the driver and CUPTI keep copies of what is
+/// loaded.
+Result<CUmodule> load_module(const Driver& driver, const Rewriter& rewriter,
+                             const Clone::Source& source,
+                             const std::map<std::string, uint64_t>& addresses) {
+  const auto load = [&](ByteView unbound) -> Result<CUmodule> {
+    WL_ASSIGN(const Bytes cubin, rewriter.bind(unbound, addresses));
+    CUmodule module = nullptr;
+    WL_TRY(WL_CUDA(driver, cuModuleLoadData, &module, cubin.data()));
+    return module;
+  };
+  if (source.summary.kernels.size() > 1) {
+    if (const auto alone = rewriter.isolate(source.rewritten.cubin, source.name); alone.ok()) {
+      if (const Result<CUmodule> module = load(*alone); module.ok()) return *module;
+    }
+  }
+  return load(source.rewritten.cubin);
+}
+
 }  // namespace
 
 void RetiredModules::add(CUmodule module) {
@@ -61,15 +80,13 @@ Result<std::shared_ptr<Clone>> Clone::load(const Driver& driver, const Rewriter&
                                            const Source& source,
                                            std::shared_ptr<RetiredModules> retired) {
   WL_ASSIGN(const auto addresses, global_addresses(driver, source));
-  WL_ASSIGN(const Bytes cubin, rewriter.bind(source.rewritten.cubin, addresses));
 
   const ModuleRegistry::OwnLoad own;
   retired->unload_all(driver);
   auto clone = std::make_shared<Clone>(driver, std::move(retired));
-  CUmodule module = nullptr;
-  WL_TRY(WL_CUDA(driver, cuModuleLoadData, &module, cubin.data()));
-  clone->module_ = module;
-  WL_TRY(WL_CUDA(driver, cuModuleGetFunction, &clone->function_, module, source.name.c_str()));
+  WL_ASSIGN(clone->module_, load_module(driver, rewriter, source, addresses));
+  WL_TRY(
+      WL_CUDA(driver, cuModuleGetFunction, &clone->function_, clone->module_, source.name.c_str()));
   WL_TRY(WL_CUDA(driver, cuFuncLoad, clone->function_));
   WL_TRY(clone->read_layout(source.rewritten));
   WL_TRY(clone->find_constants(source));

@@ -221,6 +221,18 @@ TEST_F(Launches, UnverifiedArchitectureIsWarnedOfOnce) {
   EXPECT_THAT(log_lines("unverified"), ElementsAre(HasSubstr("sm_80")));
 }
 
+TEST_F(Launches, ACloneLeavesOutTheOtherKernelsOfItsModuleIfItCan) {
+  settings_.kernel_filters = {"k", "inseparable"};
+  launch({kernel("k", "variant 1 kernel other 8"), &out_});
+  EXPECT_EQ(cuda_.isolated_kernels, 1);
+  launch({kernel("inseparable", "variant 2 kernel other 8"), &out_});
+  cuda_.refuses_isolated_kernels = true;
+  launch({kernel("k", "variant 3 kernel other 8"), &out_});
+  synchronize();
+  EXPECT_EQ(cuda_.isolated_kernels, 1);
+  EXPECT_THAT(folder_.summaries(), ElementsAre(kWhole, kWhole, kWhole));
+}
+
 class Fallback : public RuntimeTest {
  protected:
   /// Launches twice: each launch must run and get a trace, but the reason is logged once.

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 
+#include "cubin/isolate.h"
 #include "runtime/disassembly_cache.h"
 #include "sass/resident_disassembler.h"
 #include "support/cuda_tools.h"
@@ -37,6 +38,10 @@ class SassRewriter final : public Rewriter {
   Result<rewrite::Rewritten> rewrite(ByteView cubin, std::string_view kernel) const override {
     WL_TRY(ready());
     return rewrite::rewrite_kernel(cubin, kernel, plan_, *disassembler());
+  }
+
+  Result<Bytes> isolate(ByteView cubin, std::string_view kernel) const override {
+    return cubin::isolate_kernel(cubin, kernel);
   }
 
   Result<Bytes> bind(ByteView cubin,

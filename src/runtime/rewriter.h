@@ -22,6 +22,7 @@ class Rewriter {
   virtual Result<cubin::ModuleSummary> summarize(ByteView cubin) const = 0;
   virtual Result<uint64_t> checksum(ByteView cubin, std::string_view kernel) const = 0;
   virtual Result<rewrite::Rewritten> rewrite(ByteView cubin, std::string_view kernel) const = 0;
+  virtual Result<Bytes> isolate(ByteView cubin, std::string_view kernel) const = 0;
   virtual Result<Bytes> bind(ByteView cubin,
                              const std::map<std::string, uint64_t>& addresses) const = 0;
 };

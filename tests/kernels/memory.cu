@@ -1,5 +1,6 @@
 // Every way of addressing memory, and the shapes of parameter lists.
 #include <cstdint>
+#include <cstdio>
 
 struct Node {
   const Node* next;
@@ -79,3 +80,5 @@ extern "C" __global__ void large_parameters(Block<3000> block, int* out) {
 
 __device__ float large_array[1 << 20];
 extern "C" __global__ void uses_large_array(float* out) { *out = large_array[threadIdx.x]; }
+
+extern "C" __global__ void prints(int value) { printf("%d\n", value); }

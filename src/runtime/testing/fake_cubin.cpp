@@ -21,6 +21,8 @@ Cubin Cubin::parse(const std::string& text) {
       words >> cubin.variant;
     } else if (word == "probes") {
       cubin.has_probes = true;
+    } else if (word == "isolated") {
+      cubin.is_isolated = true;
     } else if (word == "kernel" && words >> name) {
       words >> cubin.summary.kernels.emplace_back(cubin::KernelSummary{name, 0, 2, 12}).registers;
     } else if (word == "bound" && words >> name) {
@@ -74,6 +76,11 @@ Result<rewrite::Rewritten> FakeRewriter::rewrite(ByteView cubin, std::string_vie
                             .parameter_count = 2,
                             .control_offset = kControlOffset,
                             .key = kKey};
+}
+
+Result<Bytes> FakeRewriter::isolate(ByteView cubin, std::string_view kernel) const {
+  if (kernel == "inseparable") return Error{"it has pointers to functions"};
+  return bytes_from(text_of(cubin) + " isolated");
 }
 
 Result<Bytes> FakeRewriter::bind(ByteView cubin,

@@ -30,14 +30,15 @@ struct Cubin {
   cubin::ModuleSummary summary{.sm = 90};
   uint32_t variant = 0;
   bool has_probes = false;
+  bool is_isolated = false;
   std::string hidden;
   std::map<std::string, uint64_t> bound;
 };
 
 rewrite::SiteTable site_table(const std::string& kernel, const Cubin& cubin);
 
-/// It refuses kernels named "unrewritable" and throws on those named "buggy". A kernel's checksum
-/// is its cubin's variant.
+/// It refuses kernels named "unrewritable", throws on those named "buggy", and cannot isolate those
+/// named "inseparable". A kernel's checksum is its cubin's variant.
 class FakeRewriter final : public Rewriter {
  public:
   explicit FakeRewriter(std::atomic<int>& rewrites) : rewrites_(rewrites) {}
@@ -46,6 +47,7 @@ class FakeRewriter final : public Rewriter {
   Result<cubin::ModuleSummary> summarize(ByteView cubin) const override;
   Result<uint64_t> checksum(ByteView cubin, std::string_view kernel) const override;
   Result<rewrite::Rewritten> rewrite(ByteView cubin, std::string_view kernel) const override;
+  Result<Bytes> isolate(ByteView cubin, std::string_view kernel) const override;
   Result<Bytes> bind(ByteView cubin,
                      const std::map<std::string, uint64_t>& addresses) const override;
 

@@ -146,6 +146,8 @@ class Cuda {
   std::list<CUgraphExec_st> own_graphs;  ///< Those that the runtime has instantiated.
   bool loads_eagerly = false;
   bool ignores_redirection = false;
+  bool refuses_isolated_kernels = false;
+  std::atomic<int> isolated_kernels = 0;
   std::atomic<bool> out_of_pinned_memory = false;
   std::atomic<int> stream_operations = 0;
   std::atomic<int> runs_with_probes = 0;

@@ -103,7 +103,12 @@ void add_modules(Driver& d) {
     return give(module, Cuda::get().module_of(library));
   };
   d.cuModuleLoadData = [](CUmodule* module, const void* image) {
-    return give(module, Cuda::get().load(static_cast<const char*>(image)));
+    const auto* text = static_cast<const char*>(image);
+    if (Cubin::parse(text).is_isolated) {
+      if (Cuda::get().refuses_isolated_kernels) return CUDA_ERROR_INVALID_IMAGE;
+      ++Cuda::get().isolated_kernels;
+    }
+    return give(module, Cuda::get().load(text));
   };
   d.cuModuleUnload = [](CUmodule module) {
     ensure(module->context && module->cubin.has_probes, "we unload only our own live modules");
