@@ -29,9 +29,12 @@ struct Predicates {
   bool operator==(const Predicates&) const = default;
 };
 
-/// One predicate counts as 1 or 0, and a uniform register is repeated in every lane.
-using LaneValue =
-    std::variant<sass::Reg, Stashed, CopiedWord, Predicates, sass::Predicate, sass::UniformReg>;
+/// A uniform register is repeated in every lane.
+using LaneValue = std::variant<sass::Reg, Stashed, CopiedWord, Predicates, sass::UniformReg>;
+
+/// Among the uniform values, the lanes in which Capture::outcome holds. No register has this
+/// number.
+inline constexpr sass::UniformReg kOutcomeValue{249};
 
 /// Where `value` is in `values`, after adding it if it is new.
 template <typename Value>
@@ -58,6 +61,8 @@ struct Capture {
   // For a probe that comes after its instruction.
   std::vector<sass::Reg> stashed;
   bool guard_is_stashed = false;
+
+  sass::Predicate outcome;  ///< For kOutcomeValue.
 
   // For CopiedWord.
   sass::MemoryOperand copy_source;

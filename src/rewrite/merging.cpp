@@ -29,7 +29,7 @@ std::optional<sass::Values> inputs_of(const Capture& capture, const ProbeSite& s
     }
   }
   for (const sass::UniformReg reg : capture.uniform) {
-    if (number(reg) == trace::kSequenceValue) return std::nullopt;
+    if (number(reg) == trace::kSequenceValue || reg == kOutcomeValue) return std::nullopt;
     inputs |= sass::values_in(reg);
   }
   return inputs;

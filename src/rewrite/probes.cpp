@@ -300,9 +300,26 @@ class RecordProbe {
                   .when(leader_));
       offset += 16;
     }
-    for (const sass::UniformReg reg : capture_.uniform) {
-      send({z_.low, offset}, fetch(reg), leader_);
-      offset += 4;
+    write_uniform_values(offset);
+  }
+
+  /// In as few stores as their alignment allows, because each costs a packet on the bus.
+  void write_uniform_values(int32_t offset) {
+    for (std::span left(capture_.uniform); !left.empty();) {
+      const auto fits = [&](unsigned words) {
+        return left.size() >= words && offset % (4 * words) == 0;
+      };
+      const unsigned words = fits(4) ? 4 : fits(2) ? 2 : 1;
+      // Backwards, because each fetch may use the first of these registers.
+      for (unsigned word = words; word-- > 0;) {
+        const Reg value = fetch(left[word]);
+        if (value != x_.low + word) p_.emit(Encoder::move(x_.low + word, value));
+      }
+      const Width width = words == 4 ? Width::k128 : words == 2 ? Width::k64 : Width::k32;
+      p_.emit(
+          p_.encoder().store({z_.low, offset}, x_.low, width, Coherence::kSystem).when(leader_));
+      offset += static_cast<int32_t>(4 * words);
+      left = left.subspan(words);
     }
   }
 
@@ -318,15 +335,18 @@ class RecordProbe {
   Reg fetch(Reg reg) { return p_.read_program(reg, x_.low); }
   Reg fetch(Stashed stashed) { return p_.read_stash(stashed.word, x_.low); }
   Reg fetch(Predicates) { return p_.saved_predicates(); }
-  Reg fetch(Predicate predicate) {
-    p_.emit(Encoder::shift_right(x_.low, p_.saved_predicates(), uint32_t{predicate.index}));
-    p_.emit(Encoder::bit_and(x_.low, x_.low, 1U));
+  /// From the saved predicates, because the probe may have put something else in that one.
+  Reg fetch_outcome() {
+    p_.emit(Encoder::bit_and(x_.low, p_.saved_predicates(), 1U << capture_.outcome.index));
+    p_.emit(Encoder::compare(test_, x_.low, Compare::kNotEqual, kRZ));
+    p_.emit(Encoder::ballot(x_.low, test_));
     return x_.low;
   }
   Reg fetch(sass::UniformReg reg) {
     const sass::Arch& arch = p_.out().arch();
     const uint8_t value = sass::number(reg);
     const unsigned half = value % 2;
+    if (reg == kOutcomeValue) return fetch_outcome();
     if (value == trace::kSequenceValue) return p_.read_stash(kStashedSequence, x_.low);
     if (value - half == trace::kLocalWindowValue) {
       p_.emit(Encoder::load_constant(x_.low, Width::k32, arch.local_window_offset + 4 * half));

@@ -220,13 +220,15 @@ class SitePlanner::Probe {
     record.is_load = value.is_result;
     RecordRecipe recipe{.address = address_recipe(access.operands.front())};
     for (const sass::Operand& word : value.words) recipe.lanes.push_back(mbarrier_slot(word));
+    if (const auto* outcome = std::get_if<sass::Predicate>(&value.words.front())) {
+      capture_.outcome = *outcome;
+      recipe.outcome = slot_of(capture_.uniform, kOutcomeValue);
+    }
     add(std::move(record), std::move(recipe));
   }
 
   Slot mbarrier_slot(const sass::Operand& word) {
     if (const auto* reg = std::get_if<sass::Reg>(&word)) return lane_slot(*reg);
-    if (const auto* predicate = std::get_if<sass::Predicate>(&word))
-      return slot_of(capture_.lanes, LaneValue{*predicate});
     const auto* uniform = std::get_if<sass::UniformReg>(&word);
     if (uniform != nullptr && sass::number(*uniform) < planner_.arch_.uniform_zero())
       return slot_of(capture_.lanes, LaneValue{*uniform});

@@ -189,6 +189,10 @@ WL_VECTORISED void decode_record(const SiteTable& table, const LaunchShape& shap
     uint32_t* const values =
         has_addresses ? write_addresses(payload, recipe.address, start) : start;
     uint32_t* end = write_lanes(payload, recipe.lanes, values);
+    if (recipe.outcome != kZeroSlot) {
+      const uint32_t lanes = payload.uniform(recipe.outcome);
+      for (uint32_t lane = 0; lane < kLanes; ++lane) values[lane] = lanes >> lane & 1;
+    }
     if (site.mode == trace::Mode::kMemValueTrace) trim_values(payload, recipe, site, values);
     clear_inactive_lanes(header.active_mask, start, end);
     for (const Slot slot : recipe.uniform) *end++ = payload.uniform(slot);

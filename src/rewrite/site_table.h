@@ -51,6 +51,7 @@ struct RecordRecipe {
   uint32_t site = 0;          ///< Index in KernelInfo::sites.
   std::vector<Slot> lanes;    ///< Registers or data words, in the record's order.
   std::vector<Slot> uniform;  ///< Uniform registers.
+  Slot outcome = kZeroSlot;   ///< A uniform value with a bit for each lane, as the first data word.
   AddressRecipe address;
   AddressRecipe value_source;  ///< Of a copy, whose fill bits say how much of `lanes` counts.
   std::shared_ptr<const TmaRecipe> tma;

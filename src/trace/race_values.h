@@ -3,7 +3,7 @@
 //
 // Sources come first. A record that was taken after its instruction ends with the results, so a
 // register that is both stands twice. One from before a wait says that the wait goes on.
-// Numbers that no register has stand for the values below.
+// Numbers that no register has stand for the values below; the probes keep 249 for themselves.
 #pragma once
 
 #include <cstdint>
