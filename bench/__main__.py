@@ -84,6 +84,12 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument(
         "--launches", type=int, default=6, help="for speed and disk; the first is reported apart"
     )
+    parser.add_argument(
+        "--batches",
+        type=int,
+        default=unselected.BATCHES,
+        help=f"for unselected, of {unselected.PAIRS} native and as many traced processes",
+    )
     parser.add_argument("--cutracer", type=Path, metavar="LIBRARY", help="for speed: run it too")
     parser.add_argument(
         "--primed", action="store_true", help="the workloads have run here: skip their untimed run"
@@ -93,6 +99,8 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
     args = parser.parse_args(words)
     if args.launches < 2:
         parser.error("--launches must be at least 2")
+    if args.batches < 1:
+        parser.error("--batches must be at least 1")
     for folder in (args.folder, args.json.parent if args.json else Path()):
         if not folder.is_dir():
             parser.error(f"{folder} is not a folder")
@@ -132,7 +140,7 @@ def parts_for(args: argparse.Namespace, folder: Path) -> dict[str, Callable[[], 
         "startup": lambda: startup.measure(shared_runner),
         "check_memory": lambda: check_memory.measure(folder),
         "timeline": lambda: timeline.measure(folder),
-        "unselected": lambda: unselected.measure(folder),
+        "unselected": lambda: unselected.measure(folder, args.batches),
     }
 
 

@@ -1,23 +1,27 @@
 """What the tracer costs a PyTorch loop of small kernels when it selects none of them.
 
 A few percent is less than two runs differ by. So several native and traced processes stay alive
-and take short turns on the same core, and medians are compared.
+and take short turns on the same core, and medians are compared. Processes still differ by as much
+as the cost, so it comes with an interval, which more batches of them narrow.
 """
 
 import contextlib
-import itertools
 import os
+import random
 import socket
 import statistics
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from bench import product
-from bench.measurement import Column, MeasurementError, Table, checked
+from bench.measurement import Column, MeasurementError, Row, Table, checked
 from bench.process import DEFAULT_LIMIT_S, Running
 
 PAIRS = 10
+BATCHES = 3
 ROUNDS = 16
+RESAMPLES = 2000
 LIMIT_S = 300
 LOOPS = ("operators", "training")
 SETTINGS = ("native", "nothing selected")
@@ -29,6 +33,8 @@ COLUMNS = [
     Column("fastest_us", "fastest process", ".2f"),
     Column("slowest_us", "slowest process", ".2f"),
     Column("percent_over_native", "% over native", "+.1f"),
+    Column("percent_low", "95% interval from", "+.1f"),
+    Column("percent_high", "to", "+.1f"),
 ]
 
 
@@ -69,28 +75,41 @@ def run_processes(folder: Path) -> dict[str, list[float]]:
             checked(finished)
 
 
-def measure(folder: Path) -> Table:
-    table = Table(f"PyTorch loops of small kernels: {PAIRS} processes each, in turns", COLUMNS)
+def percent_over(pairs: Sequence[tuple[float, float]]) -> float:
+    native, traced = (statistics.median(pair[side] for pair in pairs) for side in (0, 1))
+    return 100 * (traced / native - 1)
+
+
+def cost(pairs: Sequence[tuple[float, float]]) -> Row:
+    """The interval is a bootstrap's. A pair stays together, since the host's speed drifts."""
+    chance = random.Random(0)
+    resampled = (percent_over(chance.choices(pairs, k=len(pairs))) for _ in range(RESAMPLES))
+    low, *_, high = statistics.quantiles(resampled, n=40)
+    return {"percent_over_native": percent_over(pairs), "percent_low": low, "percent_high": high}
+
+
+def measure(folder: Path, batches: int) -> Table:
+    title = f"PyTorch loops of small kernels: {batches * PAIRS} processes each, in turns"
+    table = Table(title, COLUMNS)
+    by_loop: dict[str, list[float]] = {loop: [] for loop in LOOPS}
     try:
-        by_loop = run_processes(folder)
-        if not any(folder.glob("idle*/*.log")):
-            raise MeasurementError("the tracer wrote no log, so it was not loaded")
+        for _ in range(batches):
+            with tempfile.TemporaryDirectory(dir=folder) as batch:
+                for loop, medians in run_processes(Path(batch)).items():
+                    by_loop[loop] += medians
+                if not any(Path(batch).glob("idle*/*.log")):
+                    raise MeasurementError("the tracer wrote no log, so it was not loaded")
     except MeasurementError as error:
         table.add_error(error)
         return table
-    for (loop, medians), (index, setting) in itertools.product(
-        by_loop.items(), enumerate(SETTINGS)
-    ):
-        own, native = medians[index::2], medians[::2]
-        table.add(
-            {
-                "loop": loop,
-                "setting": setting,
+    for loop, medians in by_loop.items():
+        native, traced = medians[::2], medians[1::2]
+        costs: list[Row] = [{"percent_over_native": 0.0}, cost([*zip(native, traced, strict=True)])]
+        for setting, own, over_native in zip(SETTINGS, (native, traced), costs, strict=True):
+            times: Row = {
                 "iteration_us": statistics.median(own),
                 "fastest_us": min(own),
                 "slowest_us": max(own),
-                "percent_over_native": 100
-                * (statistics.median(own) / statistics.median(native) - 1),
             }
-        )
+            table.add({"loop": loop, "setting": setting, **times, **over_native})
     return table
