@@ -130,7 +130,8 @@ Status write_file_atomically(const std::filesystem::path& path, ByteView content
 
 bool link_if_equal(const std::filesystem::path& source, ByteView content,
                    const std::filesystem::path& target) {
-  const auto link = temporary_neighbour(target);
+  // Not a name that is written to, since a killed process leaves this one on `source`'s content.
+  const auto link = temporary_neighbour(target).replace_extension(".link");
   if (::link(source.c_str(), link.c_str()) != 0) return false;
   // Compared after linking, since anyone may have replaced `source`.
   const Result<Bytes> linked = read_file(link, content.size());
