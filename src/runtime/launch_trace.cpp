@@ -5,10 +5,21 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <functional>
 
 #include "support/files.h"
 
 namespace warplens::runtime {
+namespace {
+
+/// A warp that is stuck at an mbarrier sends these for ever.
+bool is_value_of_wait(const trace::KernelInfo& kernel, const trace::RecordHead& head) {
+  const trace::Site& site = kernel.sites[head.site];
+  return site.mode == trace::Mode::kMemValueTrace &&
+         kernel.instructions[site.opcode_id].sass.find(".PHASECHK") != std::string::npos;
+}
+
+}  // namespace
 
 using State = trace::Outcome::State;
 
@@ -66,6 +77,10 @@ void LaunchTrace::create_file() {
 LaunchTrace::Turn LaunchTrace::reserve(trace::RecordBatch& batch) {
   if (batch.heads().empty()) return std::nullopt;
   received_ += batch.heads().size();
+  if (!std::ranges::all_of(batch.heads(),
+                           std::bind_front(is_value_of_wait, std::cref(*sites_->kernel)))) {
+    has_sign_of_life_ = true;
+  }
   if (check_) check_->add(batch);  // Outside the lock, so that rings are checked in parallel.
   if (watch_) watch_->add(batch);
   if (path_.empty() || batch.heads().empty()) return std::nullopt;

@@ -48,6 +48,8 @@ class LaunchTrace {
 
   // For the watchdog's thread:
   uint64_t records_received() const { return received_; }
+  /// Whether a record other than the value of a wait has come since the last call.
+  bool take_sign_of_life() { return has_sign_of_life_.exchange(false); }
   /// None unless the launch's waits are being followed.
   std::optional<Look> look(uint64_t now_ns, uint64_t patience_ns);
   LaunchWatch* watch() { return watch_.get(); }
@@ -85,6 +87,7 @@ class LaunchTrace {
   const std::unique_ptr<LaunchWatch> watch_;
   const std::shared_ptr<const trace::KernelInfo> written_kernel_;
   std::atomic<uint64_t> received_ = 0;
+  std::atomic<bool> has_sign_of_life_ = false;
   bool has_warp_status_ = false;
 
   std::mutex mutex_;

@@ -105,7 +105,7 @@ std::vector<Watchdog::Subject> Watchdog::gather(const Channels& channels, bool& 
                    : Watched{.progress_ns = epoch_ns(), .started = now, .heard = now};
         const uint64_t records = std::exchange(watched.records, trace->records_received());
         watched.got_records = watched.records != records;
-        one_was_heard = one_was_heard || watched.got_records;
+        one_was_heard = trace->take_sign_of_life() || one_was_heard;
         one_began = one_began || (watched.got_records && records == 0);
         subjects.push_back({trace, &watched, submission.stream});
       }

@@ -121,6 +121,13 @@ def test_timeout_ends_a_running_kernel(trace, flag, line):
     assert f"{line} launch_id=0" in run.output
 
 
+def test_values_of_failing_waits_do_not_hold_off_the_timeout(trace):
+    options = ["-i", "mem_value_trace", "--trace-format", "wlt", "--no-data-timeout-s", "2"]
+    run = trace(options, [*RACES, "hang_arrive_count_buggy"])
+    assert run.status == -signal.SIGTERM
+    assert "No-data hang detected: launch_id=0" in run.output
+
+
 def test_timeouts_do_not_run_between_kernels(trace):
     options = ["-i", "opcode_only", "--kernel-timeout-s", "3", "--no-data-timeout-s", "3"]
     assert trace(options, [*RACES, "sleep_after_launch"], CASE_SLOW_S="8").status == 0
