@@ -1,5 +1,6 @@
 #include "cubin/isolate.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
@@ -83,8 +84,48 @@ TEST_P(IsolateOn, AKernelKeepsAllThatIsItsOwnOrShared) {
   }
 }
 
+/// What a kernel needs besides its code: sections, relocations and attributes, with symbols by
+/// name.
+std::multiset<std::string> surroundings(ByteView cubin, const std::string& kernel) {
+  const ElfFile file = must(ElfFile::parse(cubin));
+  const auto is_needed = [&](std::string_view section) {
+    return section.ends_with("." + kernel) ||
+           std::regex_match(std::string(section), std::regex(R"(\.nv\.(constant\d+|global.*))"));
+  };
+  std::multiset<std::string> all;
+  for (const auto& [name, header] : file.sections()) {
+    if (is_needed(name)) all.insert(fmt::format("{} of {} bytes", name, header.sh_size));
+  }
+  for (const RelocationTable& table : must(read_relocations(file))) {
+    const std::string_view target = file.sections()[table.target].name;
+    if (!is_needed(target)) continue;
+    for (const auto& [offset, type, symbol, addend] : table.entries) {
+      all.insert(fmt::format("{}+{}: {} {}+{}", target, offset, type, file.symbols()[symbol].name,
+                             addend));
+    }
+  }
+  for (const Attribute& each : must(function_attributes(file, must(find_kernel(file, kernel))))) {
+    if (each.id != AttributeId::kExterns) continue;
+    for (size_t i = 0; i < each.words(); ++i)
+      all.insert(fmt::format("extern {}", file.symbols()[each.word(i)].name));
+  }
+  return all;
+}
+
+TEST_P(IsolateOn, NothingThatAKernelNeedsIsLost) {
+  const Bytes cubin = module("memory");
+  for (const auto& [kernel, need] :
+       {std::pair{"copies", ".nv.shared.copies of"}, std::pair{"prints", "extern vprintf"}}) {
+    const auto kept = surroundings(must(isolate_kernel(cubin, kernel)), kernel);
+    EXPECT_EQ(kept, surroundings(cubin, kernel));
+    EXPECT_THAT(kept, ::testing::Contains(HasSubstr(need)));
+    EXPECT_THAT(kept, ::testing::Contains(HasSubstr(".nv.constant4+")));
+  }
+}
+
 TEST_P(IsolateOn, AModuleWithFunctionPointersStaysWhole) {
-  EXPECT_FALSE(isolate_kernel(module("calls_linked"), "calls").ok());
+  EXPECT_THAT(isolate_kernel(module("calls_linked"), "calls").error().what,
+              HasSubstr("pointers to functions"));
 }
 
 TEST(Isolate, RefusesAnAttributeThatItCannotRenumber) {

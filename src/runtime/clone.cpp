@@ -43,25 +43,6 @@ Result<std::map<std::string, uint64_t>> global_addresses(const Driver& driver,
   return addresses;
 }
 
-/// The kernel alone if that can be done, because the driver and CUPTI keep copies of what is
-/// loaded.
-Result<CUmodule> load_module(const Driver& driver, const Rewriter& rewriter,
-                             const Clone::Source& source,
-                             const std::map<std::string, uint64_t>& addresses) {
-  const auto load = [&](ByteView unbound) -> Result<CUmodule> {
-    WL_ASSIGN(const Bytes cubin, rewriter.bind(unbound, addresses));
-    CUmodule module = nullptr;
-    WL_TRY(WL_CUDA(driver, cuModuleLoadData, &module, cubin.data()));
-    return module;
-  };
-  if (source.summary.kernels.size() > 1) {
-    if (const auto alone = rewriter.isolate(source.rewritten.cubin, source.name); alone.ok()) {
-      if (const Result<CUmodule> module = load(*alone); module.ok()) return *module;
-    }
-  }
-  return load(source.rewritten.cubin);
-}
-
 }  // namespace
 
 void RetiredModules::add(CUmodule module) {
@@ -78,19 +59,36 @@ void RetiredModules::unload_all(const Driver& driver) {
 
 Result<std::shared_ptr<Clone>> Clone::load(const Driver& driver, const Rewriter& rewriter,
                                            const Source& source,
-                                           std::shared_ptr<RetiredModules> retired) {
+                                           const std::shared_ptr<RetiredModules>& retired) {
   WL_ASSIGN(const auto addresses, global_addresses(driver, source));
 
   const ModuleRegistry::OwnLoad own;
   retired->unload_all(driver);
-  auto clone = std::make_shared<Clone>(driver, std::move(retired));
-  WL_ASSIGN(clone->module_, load_module(driver, rewriter, source, addresses));
-  WL_TRY(
-      WL_CUDA(driver, cuModuleGetFunction, &clone->function_, clone->module_, source.name.c_str()));
-  WL_TRY(WL_CUDA(driver, cuFuncLoad, clone->function_));
-  WL_TRY(clone->read_layout(source.rewritten));
-  WL_TRY(clone->find_constants(source));
-  return clone;
+  const auto attempt = [&](ByteView unbound) -> Result<std::shared_ptr<Clone>> {
+    WL_ASSIGN(const Bytes cubin, rewriter.bind(unbound, addresses));
+    auto clone = std::make_shared<Clone>(driver, retired);
+    WL_TRY(clone->load_module(cubin, source));
+    return clone;
+  };
+  if (source.summary.kernels.size() <= 1) return attempt(source.rewritten.cubin);
+
+  // Alone if that can be done, because the driver and CUPTI keep copies of what is loaded.
+  const Result<Bytes> isolated = rewriter.isolate(source.rewritten.cubin, source.name);
+  Result<std::shared_ptr<Clone>> alone = isolated.ok() ? attempt(*isolated) : isolated.error();
+  if (alone.ok()) return alone;
+  WL_ASSIGN(auto whole, attempt(source.rewritten.cubin));
+  whole->why_whole_ = (isolated.ok() ? "it did not load alone: " : "") + alone.error().what;
+  return whole;
+}
+
+Status Clone::load_module(ByteView cubin, const Source& source) {
+  CUmodule module = nullptr;
+  WL_TRY(WL_CUDA(driver_, cuModuleLoadData, &module, cubin.data()));
+  module_ = module;
+  WL_TRY(WL_CUDA(driver_, cuModuleGetFunction, &function_, module_, source.name.c_str()));
+  WL_TRY(WL_CUDA(driver_, cuFuncLoad, function_));
+  WL_TRY(read_layout(source.rewritten));
+  return find_constants(source);
 }
 
 Clone::~Clone() {

@@ -43,13 +43,15 @@ class Clone {
   /// The original's context must be current. Waits for every kernel that runs in it.
   static Result<std::shared_ptr<Clone>> load(const Driver& driver, const Rewriter& rewriter,
                                              const Source& source,
-                                             std::shared_ptr<RetiredModules> retired);
+                                             const std::shared_ptr<RetiredModules>& retired);
 
   Clone(const Driver& driver, std::shared_ptr<RetiredModules> retired)
       : driver_(driver), retired_(std::move(retired)) {}
   ~Clone();
 
   CUfunction function() const { return function_; }
+  /// Empty unless its module holds other kernels too.
+  const std::string& why_whole() const { return why_whole_; }
 
   Result<std::unique_ptr<Arguments>> arguments(void** pointers, void** extra,
                                                CUdeviceptr control) const;
@@ -69,6 +71,7 @@ class Clone {
     size_t bytes = 0;
   };
 
+  Status load_module(ByteView cubin, const Source& source);
   Status find_constants(const Source& source);
   Status read_layout(const rewrite::Rewritten& rewritten);
   Status check_cooperative_fit(const LaunchConfig& config) const;
@@ -80,6 +83,7 @@ class Clone {
   uint32_t key_ = 0;
   ParameterLayout layout_;
   std::vector<ConstantCopy> constants_;
+  std::string why_whole_;
 };
 
 }  // namespace warplens::runtime

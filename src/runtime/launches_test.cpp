@@ -231,6 +231,8 @@ TEST_F(Launches, ACloneLeavesOutTheOtherKernelsOfItsModuleIfItCan) {
   synchronize();
   EXPECT_EQ(cuda_.isolated_kernels, 1);
   EXPECT_THAT(folder_.summaries(), ElementsAre(kWhole, kWhole, kWhole));
+  EXPECT_THAT(log_lines("with its whole module"),
+              ElementsAre(HasSubstr("pointers to functions"), HasSubstr("did not load alone")));
 }
 
 class Fallback : public RuntimeTest {

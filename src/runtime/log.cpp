@@ -104,11 +104,17 @@ StackIndex Log::keep(const CallStack& stack) {
   return event_lines_.keep(stack);
 }
 
+bool Log::is_new_topic(const std::string& topic) {
+  const std::lock_guard lock(file_mutex_);
+  return warned_.insert(topic).second;
+}
+
+void Log::note_once(const std::string& text) {
+  if (is_new_topic(text)) note(text);
+}
+
 void Log::warn_once(const std::string& topic, std::string_view text) {
-  {
-    const std::lock_guard lock(file_mutex_);
-    if (!warned_.insert(topic).second) return;
-  }
+  if (!is_new_topic(topic)) return;
   print_message(text);
   write_line(kPrefix, text, mirror_ == STDOUT_FILENO);
 }

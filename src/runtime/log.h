@@ -51,6 +51,7 @@ class Log {
 
   /// For the main log; for stderr too when verbose.
   void note(std::string_view text);
+  void note_once(const std::string& text);
 
   /// Lines that scripts look for, so they get no prefix. A report concerns a trace.
   void echo(std::string_view line);
@@ -79,6 +80,7 @@ class Log {
   void stop();
 
  private:
+  bool is_new_topic(const std::string& topic);
   void write_in_background();
   void write_line(std::string_view prefix, std::string_view text, bool mirrored);
   void write_launches();

@@ -172,6 +172,10 @@ void Tracer::report_on(const LaunchPlan& plan) {
   for (const std::string& note : preparation.sites->kernel->notes) {
     log_->warn_once(note, fmt::format("{}: {}", plan.kernel->demangled, note));
   }
+  if (const std::string& why = plan.clone().why_whole(); !why.empty()) {
+    log_->note_once(
+        fmt::format("{} is loaded with its whole module, because {}", plan.kernel->demangled, why));
+  }
   const Result<sass::Arch> arch = sass::find_arch(preparation.sites->kernel->sm_family);
   if (arch.ok() && !arch->verified_on_hardware) {
     log_->warn_once(fmt::format(

@@ -1,6 +1,7 @@
 // Any bytes as a cubin, through the whole rewriter.
 #include <fmt/core.h>
 
+#include "cubin/isolate.h"
 #include "cubin/module.h"
 #include "rewrite/rewrite.h"
 
@@ -21,6 +22,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     return listing;
   };
   if (summary->kernels.empty()) return 0;
+  static_cast<void>(cubin::isolate_kernel(image, summary->kernels.back().name));
   static_cast<void>(rewrite::rewrite_kernel(image, summary->kernels.back().name, {}, all_nops));
   return 0;
 }

@@ -77,6 +77,14 @@ def test_enough_distinct_kernels(survey, figures, modes):
     assert distinct >= LEAST_KERNELS
 
 
+@pytest.mark.parametrize("modes", ["all_modes"])
+def test_most_kernels_load_without_their_modules(survey, figures, modes):
+    whole = [line for shard in SHARDS for line in survey[shard, modes].whole_modules]
+    figures.add(whole=[line[-200:] for line in whole])
+    assert not [line for line in whole if "did not load alone" in line]
+    assert len(whole) < LEAST_KERNELS / 2
+
+
 @pytest.mark.parametrize("modes", ["all_modes"])  # Has the survey cover every shard.
 def test_no_step_was_left_out(survey, modes):
     """A step that fails or varies without the tracer proves nothing, and needs mending."""

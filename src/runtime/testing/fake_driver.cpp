@@ -74,7 +74,12 @@ void add_functions(Driver& d) {
     const CUfunction resolved = Cuda::get().function_of(handle);
     return resolved == handle ? CUDA_ERROR_INVALID_HANDLE : give(function, resolved);
   };
-  d.cuFuncLoad = [](CUfunction) { return CUDA_SUCCESS; };
+  d.cuFuncLoad = [](CUfunction f) {
+    if (!f->module->cubin.is_isolated) return CUDA_SUCCESS;
+    if (Cuda::get().refuses_isolated_kernels) return CUDA_ERROR_INVALID_IMAGE;
+    ++Cuda::get().isolated_kernels;
+    return CUDA_SUCCESS;
+  };
   d.cuFuncGetName = [](const char** name, CUfunction f) { return give(name, f->name.c_str()); };
   d.cuFuncGetModule = [](CUmodule* module, CUfunction f) { return give(module, f->module); };
   d.cuFuncGetParamInfo = [](CUfunction, size_t index, size_t* offset, size_t* size) {
@@ -103,12 +108,7 @@ void add_modules(Driver& d) {
     return give(module, Cuda::get().module_of(library));
   };
   d.cuModuleLoadData = [](CUmodule* module, const void* image) {
-    const auto* text = static_cast<const char*>(image);
-    if (Cubin::parse(text).is_isolated) {
-      if (Cuda::get().refuses_isolated_kernels) return CUDA_ERROR_INVALID_IMAGE;
-      ++Cuda::get().isolated_kernels;
-    }
-    return give(module, Cuda::get().load(text));
+    return give(module, Cuda::get().load(static_cast<const char*>(image)));
   };
   d.cuModuleUnload = [](CUmodule module) {
     ensure(module->context && module->cubin.has_probes, "we unload only our own live modules");
