@@ -75,6 +75,10 @@ def run_processes(folder: Path) -> dict[str, list[float]]:
             checked(finished)
 
 
+def paired(medians: Sequence[float]) -> list[tuple[float, float]]:
+    return list(zip(medians[::2], medians[1::2], strict=True))
+
+
 def percent_over(pairs: Sequence[tuple[float, float]]) -> float:
     native, traced = (statistics.median(pair[side] for pair in pairs) for side in (0, 1))
     return 100 * (traced / native - 1)
@@ -93,10 +97,12 @@ def measure(folder: Path, batches: int) -> Table:
     table = Table(title, COLUMNS)
     by_loop: dict[str, list[float]] = {loop: [] for loop in LOOPS}
     try:
-        for _ in range(batches):
+        for number in range(1, batches + 1):
             with tempfile.TemporaryDirectory(dir=folder) as batch:
                 for loop, medians in run_processes(Path(batch)).items():
                     by_loop[loop] += medians
+                    percent = percent_over(paired(medians))
+                    print(f"batch {number}, {loop}: {percent:+.1f}%", flush=True)
                 if not any(Path(batch).glob("idle*/*.log")):
                     raise MeasurementError("the tracer wrote no log, so it was not loaded")
     except MeasurementError as error:
@@ -104,7 +110,7 @@ def measure(folder: Path, batches: int) -> Table:
         return table
     for loop, medians in by_loop.items():
         native, traced = medians[::2], medians[1::2]
-        costs: list[Row] = [{"percent_over_native": 0.0}, cost([*zip(native, traced, strict=True)])]
+        costs: list[Row] = [{"percent_over_native": 0.0}, cost(paired(medians))]
         for setting, own, over_native in zip(SETTINGS, (native, traced), costs, strict=True):
             times: Row = {
                 "iteration_us": statistics.median(own),
