@@ -10,7 +10,8 @@ constexpr uint64_t kMostRings = 32;
 constexpr uint64_t kDefaultTotalBytes = kMostRings << 20;
 constexpr uint64_t kSmallestRing = 2 * rewrite::kMaxRecordBytes;
 constexpr uint64_t kLargestRing = 256 << 20;
-constexpr uint32_t kPrefetchedBytes = 2048;
+constexpr uint32_t kPrefetchedBytes = 4096;
+constexpr uint32_t kLineBytes = 64;
 
 }  // namespace
 
@@ -34,11 +35,13 @@ uint32_t RingReader::scan(uint32_t enough) {
   // A whole lap on, the scan would meet its own first record again.
   enough = std::min(enough, ring_bytes_);
   while (scanned_ - consumed_ < enough) {
-    // Each header leads to the next, so the processor cannot look ahead by itself.
-    __builtin_prefetch(at(scanned_ + kPrefetchedBytes));
     const uint32_t first_word = load_word(at(scanned_));
     if (first_word == 0) break;
-    scanned_ += step_over(first_word);
+    const uint32_t bytes = step_over(first_word);
+    // Each header leads to the next, so the processor cannot look ahead by itself.
+    for (uint32_t line = 0; line < bytes; line += kLineBytes)
+      __builtin_prefetch(at(scanned_ + kPrefetchedBytes + line));
+    scanned_ += bytes;
   }
   return scanned_ - consumed_;
 }

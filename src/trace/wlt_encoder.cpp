@@ -153,7 +153,9 @@ char* put_head(char* out, const RecordHead& head, const RecordHead& previous, ui
     changes |= wlt::kMaskChanged;
     out = put_words(out, &head.active_mask, 1);
   }
-  if (head.cta != previous.cta) {
+  // Not as arrays, whose comparison is a call.
+  if (head.cta[0] != previous.cta[0] || head.cta[1] != previous.cta[1] ||
+      head.cta[2] != previous.cta[2]) {
     changes |= wlt::kCtaChanged;
     for (const uint32_t coordinate : head.cta) out = put_varint(out, coordinate);
   }
