@@ -3,9 +3,13 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <sys/vfs.h>
 
 #include <algorithm>
+#include <chrono>
+#include <span>
+#include <thread>
 #include <utility>
 
 #include "support/files.h"
@@ -21,8 +25,28 @@ constexpr size_t kMaxParts = 256;
 constexpr uint64_t kStepBytes = uint64_t{1} << 20;
 constexpr uint64_t kPreallocateFrom = uint64_t{4} << 20;
 constexpr uint64_t kMaxPreallocation = uint64_t{64} << 20;
+constexpr int kMostWriters = 2;
+/// Longer than a step takes to reach the page cache. Waking a thread takes a good part of that.
+constexpr std::chrono::milliseconds kLongestSpin{1};
+
+void draw_into_cache(std::span<const iovec> parts) {
+  constexpr size_t kLineBytes = 64;
+  for (const iovec& part : parts) {
+    const auto* bytes = static_cast<const volatile char*>(part.iov_base);
+    for (size_t at = 0; at < part.iov_len; at += kLineBytes) static_cast<void>(bytes[at]);
+  }
+}
 
 }  // namespace
+
+/// The bytes of one system call.
+struct OrderedFile::Step {
+  uint64_t number = 0;
+  uint64_t end = 0;  ///< With it, the pieces before this one are wholly written.
+  size_t bytes = 0;
+  size_t part_count = 0;
+  std::array<iovec, kMaxParts> parts;
+};
 
 Status OrderedFile::open(const std::filesystem::path& path, uint64_t size_limit) {
   path_ = path;
@@ -45,17 +69,17 @@ Status OrderedFile::open(const std::filesystem::path& path, uint64_t size_limit)
 void OrderedFile::append(uint64_t sequence, std::string_view bytes, const RecordCounts& counts) {
   std::unique_lock lock(mutex_);
   if (failed()) return;
-  const bool my_turn = sequence == next_;
-  if (!my_turn && bytes.size() <= kMaxCopiedPieceBytes && copied_bytes_ < kMaxCopiedBytes &&
+  const bool is_awaited = sequence == next_unclaimed_ && writers_ == 0;
+  if (!is_awaited && bytes.size() <= kMaxCopiedPieceBytes && copied_bytes_ < kMaxCopiedBytes &&
       queue_.size() < kMaxCopiedPieces) {
     Piece& piece = queue_[sequence] = {.copy = std::string(bytes), .counts = counts};
-    piece.unwritten = piece.copy;
+    piece.unclaimed = piece.copy;
     copied_bytes_ += bytes.size();
     return;
   }
-  queue_[sequence] = {.unwritten = bytes, .counts = counts};
-  if (my_turn) return write_queued(lock);
-  written(sequence).wait(lock, [&] { return next_ > sequence || (failed() && !writing_); });
+  queue_[sequence] = {.unclaimed = bytes, .counts = counts};
+  if (writers_ < kMostWriters) write_queued(lock);
+  written(sequence).wait(lock, [&] { return next_ > sequence || (failed() && writers_ == 0); });
 }
 
 void OrderedFile::wake_everyone() {
@@ -63,71 +87,86 @@ void OrderedFile::wake_everyone() {
 }
 
 void OrderedFile::write_queued(std::unique_lock<std::mutex>& lock) {
-  writing_ = true;
-  uint64_t woken = next_ + 1;  // The first piece is this thread's own.
+  ++writers_;
+  uint64_t woken = next_;
   const auto wake_until = [&](uint64_t end) {
     for (; woken < end; ++woken) written(woken).notify_all();
   };
-  while (!failed() && queue_.contains(next_)) {
-    const size_t bytes = gather_parts();
+  for (Step step; !failed() && queue_.contains(next_unclaimed_);) {
+    claim(step);
     const uint64_t finished = next_;
     lock.unlock();
     wake_until(finished);
-    const Status wrote = write_parts(bytes);
+    wait_for_turn(step);
+    const bool is_wanted = !failed();
+    const Status wrote = is_wanted ? write(step) : Status{};
+    if (!wrote.ok()) fail(wrote.error());
+    ++turn_;
     lock.lock();
-    if (wrote.ok()) {
-      retire(bytes);
-    } else if (!failed_.exchange(true)) {
-      status_ = wrote;
-    }
+    turn_passed_.notify_one();
+    woken = next_;  // The other thread wakes the owners of what it has retired.
+    if (is_wanted && wrote.ok()) retire_until(step.end);
   }
-  writing_ = false;
+  --writers_;
   if (failed()) return wake_everyone();
   wake_until(next_);
 }
 
 /// Takes what is queued in order, up to the file's next multiple of kStepBytes.
-size_t OrderedFile::gather_parts() {
-  const size_t room = kStepBytes - size_ % kStepBytes;
-  size_t bytes = 0;
-  parts_.clear();
-  for (auto& [sequence, piece] : queue_) {
-    if (sequence != next_ + parts_.size() || bytes == room || parts_.size() == kMaxParts) break;
-    const bool is_full = size_limit_ > 0 && size_ + bytes >= size_limit_;
+void OrderedFile::claim(Step& step) {
+  const size_t room = kStepBytes - claimed_bytes_ % kStepBytes;
+  step.bytes = step.part_count = 0;
+  for (auto entry = queue_.find(next_unclaimed_); entry != queue_.end(); ++entry) {
+    auto& [sequence, piece] = *entry;
+    if (sequence != next_unclaimed_ || step.bytes == room || step.part_count == kMaxParts) break;
+    const bool is_full = size_limit_ > 0 && claimed_bytes_ + step.bytes >= size_limit_;
     if (!std::exchange(piece.is_admitted, true) && is_full && piece.counts.total() > 0) {
-      piece.unwritten = {};
+      piece.unclaimed = {};
       piece.counts = {};
       exceeded_ = true;
     }
-    const std::string_view part = piece.unwritten.substr(0, room - bytes);
-    parts_.push_back({const_cast<char*>(part.data()), part.size()});
-    bytes += part.size();
+    const std::string_view part = piece.unclaimed.substr(0, room - step.bytes);
+    step.parts[step.part_count++] = {const_cast<char*>(part.data()), part.size()};
+    step.bytes += part.size();
+    piece.unclaimed.remove_prefix(part.size());
+    if (piece.unclaimed.empty()) ++next_unclaimed_;
   }
-  return bytes;
+  claimed_bytes_ += step.bytes;
+  step.number = claimed_steps_++;
+  step.end = next_unclaimed_;
 }
 
-void OrderedFile::retire(size_t bytes) {
-  for (size_t left = parts_.size(); left > 0; --left) {
-    Piece& piece = queue_.begin()->second;
-    if (piece.unwritten.size() > bytes) return piece.unwritten.remove_prefix(bytes);
-    bytes -= piece.unwritten.size();
+void OrderedFile::wait_for_turn(const Step& step) {
+  const auto has_come = [&] { return turn_ == step.number; };
+  if (has_come()) return;
+  draw_into_cache(std::span(step.parts).first(step.part_count));
+  const auto deadline = std::chrono::steady_clock::now() + kLongestSpin;
+  while (!has_come() && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+  if (has_come()) return;
+  std::unique_lock lock(mutex_);
+  turn_passed_.wait(lock, has_come);
+}
+
+void OrderedFile::retire_until(uint64_t end) {
+  for (; next_ < end; ++next_) {
+    const Piece& piece = queue_.begin()->second;
     copied_bytes_ -= piece.copy.size();
     counts_.add(piece.counts);
     queue_.erase(queue_.begin());
-    ++next_;
   }
 }
 
-Status OrderedFile::write_parts(size_t bytes) {
+Status OrderedFile::write(Step& step) {
   // ext4 accepts writes faster into blocks that it has already allocated. The size is kept, so a
   // reader never sees them.
-  const uint64_t end = size_ + bytes;
+  const uint64_t end = size_ + step.bytes;
   if (preallocates_ && end > std::max(allocated_, kPreallocateFrom)) {
     allocated_ = end + std::min(end, kMaxPreallocation);
     preallocates_ = ::fallocate(file_.get(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(size_),
                                 static_cast<off_t>(allocated_ - size_)) == 0;
   }
-  if (!write_all(file_.get(), parts_)) return file_error("write", path_);
+  if (!write_all(file_.get(), std::span(step.parts).first(step.part_count)))
+    return file_error("write", path_);
   size_ = end;
   return {};
 }

@@ -1,12 +1,13 @@
 // Appends numbered pieces from many threads in the order of their numbers, so that the file is a
 // valid prefix whenever the process dies. It never seeks, so the file may be a pipe.
 //
-// The thread whose turn it is also writes the pieces queued behind its own, which keeps wake-ups
-// out of the serial part. A small piece is queued as a copy and its thread goes on. Any other waits
-// until it is written: that is the back-pressure of a slow disk.
+// A thread that finds the next piece queued writes for as long as there is one, which keeps
+// wake-ups out of the serial part. A small piece is queued as a copy and its thread goes on. Any
+// other waits until it is written: that is the back-pressure of a slow disk.
+//
+// Two such threads take turns. While one writes a step, the other draws the next into its own
+// cache, from which the kernel copies much faster than from another core's.
 #pragma once
-
-#include <sys/uio.h>
 
 #include <array>
 #include <atomic>
@@ -16,7 +17,6 @@
 #include <mutex>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "support/file_descriptor.h"
 #include "trace/header.h"
@@ -46,19 +46,21 @@ class OrderedFile {
  private:
   struct Piece {
     std::string copy;
-    std::string_view unwritten;  ///< Of the copy, or of the bytes of a thread that waits.
+    std::string_view unclaimed;  ///< Of the copy, or of the bytes of a thread that waits.
     RecordCounts counts;
     bool is_admitted = false;  ///< Under the size limit.
   };
+  struct Step;
 
   std::condition_variable& written(uint64_t sequence) {
     return written_[sequence % written_.size()];
   }
   void wake_everyone();
   void write_queued(std::unique_lock<std::mutex>& lock);
-  size_t gather_parts();
-  Status write_parts(size_t bytes);
-  void retire(size_t bytes);
+  void claim(Step& step);
+  void wait_for_turn(const Step& step);
+  Status write(Step& step);
+  void retire_until(uint64_t end);
 
   std::filesystem::path path_;
   uint64_t size_limit_ = 0;
@@ -68,16 +70,21 @@ class OrderedFile {
   std::array<std::condition_variable, 64> written_;
   std::map<uint64_t, Piece> queue_;
   size_t copied_bytes_ = 0;
-  uint64_t next_ = 0;
-  bool writing_ = false;
+  uint64_t next_ = 0;  ///< The first piece that is not wholly written.
+  uint64_t next_unclaimed_ = 0;
+  uint64_t claimed_bytes_ = 0;
+  uint64_t claimed_steps_ = 0;
+  int writers_ = 0;
   Status status_;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> exceeded_ = false;
   RecordCounts counts_;
 
-  // Belong to the thread that set `writing_`.
+  std::atomic<uint64_t> turn_ = 0;  ///< The number of the step that may be written.
+  std::condition_variable turn_passed_;
+
+  // Belong to the thread whose turn it is.
   FileDescriptor file_;
-  std::vector<iovec> parts_;
   uint64_t size_ = 0;
   uint64_t allocated_ = 0;
   bool preallocates_ = false;

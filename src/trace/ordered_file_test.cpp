@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <numeric>
 #include <random>
 #include <thread>
 
@@ -56,6 +57,30 @@ TEST(OrderedFile, HoldsWholePiecesInOrderUpToItsLimit) {
     EXPECT_EQ(file.exceeded_size_limit(), kept < pieces.size());
     EXPECT_TRUE(file_text(folder / "file") == expected) << "seed " << seed;
   }
+}
+
+TEST(OrderedFile, ASlowPipeGetsEveryPieceInOrder) {
+  const std::vector<std::string> pieces = random_pieces(1);
+  std::array<int, 2> ends{};
+  ASSERT_EQ(::pipe(ends.data()), 0);
+  const FileDescriptor reading(ends[0]);
+  OrderedFile file;
+  ASSERT_TRUE(file.open("/proc/self/fd/" + std::to_string(ends[1])).ok());
+  ::close(ends[1]);
+
+  std::string received;
+  std::jthread reader([&] {
+    std::string block(64 << 10, '\0');
+    // Slow enough that the thread whose turn is next stops spinning and sleeps.
+    for (ssize_t got = 0; (got = ::read(reading.get(), block.data(), block.size())) > 0;) {
+      received.append(block, 0, got);
+      std::this_thread::sleep_for(std::chrono::microseconds(300));
+    }
+  });
+  append_from_threads(file, pieces);
+  EXPECT_TRUE(file.close().ok());
+  reader.join();
+  EXPECT_TRUE(received == std::accumulate(pieces.begin(), pieces.end(), std::string()));
 }
 
 TEST(OrderedFile, AFullDiskHoldsNobodyUp) {
