@@ -8,9 +8,9 @@ as the cost, so it comes with an interval, which more batches of them narrow.
 import contextlib
 import os
 import random
+import shutil
 import socket
 import statistics
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -93,21 +93,21 @@ def cost(pairs: Sequence[tuple[float, float]]) -> Row:
 
 
 def measure(folder: Path, batches: int) -> Table:
-    title = f"PyTorch loops of small kernels: {batches * PAIRS} processes each, in turns"
-    table = Table(title, COLUMNS)
-    by_loop: dict[str, list[float]] = {loop: [] for loop in LOOPS}
+    table = Table(f"PyTorch loops of small kernels: batches of {PAIRS} processes each", COLUMNS)
+    by_loop: dict[str, list[float]] = {}
     try:
         for number in range(1, batches + 1):
-            with tempfile.TemporaryDirectory(dir=folder) as batch:
-                for loop, medians in run_processes(Path(batch)).items():
-                    by_loop[loop] += medians
-                    percent = percent_over(paired(medians))
-                    print(f"batch {number}, {loop}: {percent:+.1f}%", flush=True)
-                if not any(Path(batch).glob("idle*/*.log")):
-                    raise MeasurementError("the tracer wrote no log, so it was not loaded")
+            batch = folder / str(number)
+            batch.mkdir()
+            measured = run_processes(batch)
+            if not any(batch.glob("idle*/*.log")):
+                raise MeasurementError("the tracer wrote no log, so it was not loaded")
+            shutil.rmtree(batch)
+            for loop, medians in measured.items():
+                by_loop.setdefault(loop, []).extend(medians)
+                print(f"batch {number}, {loop}: {percent_over(paired(medians)):+.1f}%", flush=True)
     except MeasurementError as error:
         table.add_error(error)
-        return table
     for loop, medians in by_loop.items():
         native, traced = medians[::2], medians[1::2]
         costs: list[Row] = [{"percent_over_native": 0.0}, cost(paired(medians))]
