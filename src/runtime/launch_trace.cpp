@@ -5,7 +5,6 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <functional>
 
 #include "support/files.h"
 
@@ -13,10 +12,18 @@ namespace warplens::runtime {
 namespace {
 
 /// A warp that is stuck at an mbarrier sends these for ever.
-bool is_value_of_wait(const trace::KernelInfo& kernel, const trace::RecordHead& head) {
-  const trace::Site& site = kernel.sites[head.site];
-  return site.mode == trace::Mode::kMemValueTrace &&
-         kernel.instructions[site.opcode_id].sass.find(".PHASECHK") != std::string::npos;
+bool has_only_failed_waits(const trace::KernelInfo& kernel, const trace::RecordBatch& batch) {
+  std::span<const uint32_t> words = batch.words();
+  return std::ranges::all_of(batch.heads(), [&](const trace::RecordHead& head) {
+    const trace::Site& site = kernel.sites[head.site];
+    if (site.mode != trace::Mode::kMemValueTrace ||
+        kernel.instructions[site.opcode_id].sass.find(".PHASECHK") == std::string::npos) {
+      return false;
+    }
+    const auto results = words.subspan(size_t{2} * trace::kLanes, trace::kLanes);
+    words = words.subspan(site.payload_words());
+    return std::ranges::count(results, 0U) == trace::kLanes;
+  });
 }
 
 }  // namespace
@@ -77,10 +84,7 @@ void LaunchTrace::create_file() {
 LaunchTrace::Turn LaunchTrace::reserve(trace::RecordBatch& batch) {
   if (batch.heads().empty()) return std::nullopt;
   received_ += batch.heads().size();
-  if (!std::ranges::all_of(batch.heads(),
-                           std::bind_front(is_value_of_wait, std::cref(*sites_->kernel)))) {
-    has_sign_of_life_ = true;
-  }
+  if (!has_only_failed_waits(*sites_->kernel, batch)) has_sign_of_life_ = true;
   if (check_) check_->add(batch);  // Outside the lock, so that rings are checked in parallel.
   if (watch_) watch_->add(batch);
   if (path_.empty() || batch.heads().empty()) return std::nullopt;

@@ -48,7 +48,7 @@ class LaunchTrace {
 
   // For the watchdog's thread:
   uint64_t records_received() const { return received_; }
-  /// Whether a record other than the value of a wait has come since the last call.
+  /// Whether a record other than the value of a failed wait has come since the last call.
   bool take_sign_of_life() { return has_sign_of_life_.exchange(false); }
   /// None unless the launch's waits are being followed.
   std::optional<Look> look(uint64_t now_ns, uint64_t patience_ns);

@@ -7,13 +7,13 @@
 namespace warplens::runtime::fake {
 namespace {
 
-TEST(LaunchTrace, TheValueOfAWaitIsNoSignOfLife) {
+TEST(LaunchTrace, TheValueOfAFailedWaitIsNoSignOfLife) {
   using trace::Mode;
   const trace::KernelInfo kernel{
       .instructions = {{.sass = "SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [UR6], R4 ;"},
                        {.sass = "SYNCS.ARRIVE.TRANS64.A1T0 RZ, [UR6], RZ ;"}},
-      .sites = {{.mode = Mode::kMemValueTrace},
-                {.mode = Mode::kMemValueTrace, .opcode_id = 1},
+      .sites = {{.mode = Mode::kMemValueTrace, .access_size = 8},
+                {.mode = Mode::kMemValueTrace, .opcode_id = 1, .access_size = 8},
                 {.mode = Mode::kMemAddrTrace}}};
   const Folder folder;
   Log log{{}, {}, {}};
@@ -22,16 +22,23 @@ TEST(LaunchTrace, TheValueOfAWaitIsNoSignOfLife) {
                      std::make_shared<rewrite::SiteTable>(
                          rewrite::SiteTable{std::make_shared<trace::KernelInfo>(kernel)}),
                      {});
-  const auto is_alive_after = [&](std::initializer_list<uint32_t> sites) {
+  const auto is_alive_after = [&](std::initializer_list<uint32_t> sites, uint32_t last_result = 0) {
     trace::RecordBatch batch;
-    for (const uint32_t site : sites) batch.add({.site = site}, 0);
+    std::span<uint32_t> payload;
+    for (const uint32_t site : sites) {
+      payload = batch.add({.site = site}, kernel.sites[site].payload_words());
+      std::ranges::fill(payload, 0);
+      payload[0] = 0x400;  // The address.
+    }
+    if (last_result != 0) payload[2 * trace::kLanes + 5] = last_result;
     launch.reserve(batch);
     return launch.take_sign_of_life();
   };
   EXPECT_TRUE(is_alive_after({0, 1, 0}));
   EXPECT_FALSE(is_alive_after({0, 0}));
   EXPECT_TRUE(is_alive_after({2}));
-  EXPECT_EQ(launch.records_received(), 6);
+  EXPECT_TRUE(is_alive_after({0, 0}, 1));
+  EXPECT_EQ(launch.records_received(), 8);
 }
 
 }  // namespace

@@ -83,6 +83,28 @@ TEST(OrderedFile, ASlowPipeGetsEveryPieceInOrder) {
   EXPECT_TRUE(received == std::accumulate(pieces.begin(), pieces.end(), std::string()));
 }
 
+TEST(OrderedFile, AFailureFromOutsideLeavesAPrefixAndHoldsNobodyUp) {
+  const TempFolder folder;
+  const std::vector<std::string> pieces = random_pieces(2);
+  const std::string all = std::accumulate(pieces.begin(), pieces.end(), std::string());
+  for (int round = 0; round < 20; ++round) {
+    OrderedFile file;
+    ASSERT_TRUE(file.open(folder / "file").ok());
+    std::jthread spoiler([&] {
+      std::this_thread::sleep_for(std::chrono::microseconds(100 * round));
+      file.fail({"no memory"});
+    });
+    append_from_threads(file, pieces);
+    spoiler.join();
+    EXPECT_EQ(file.close().error().what, "no memory");
+    const std::string written = file_text(folder / "file");
+    EXPECT_TRUE(all.starts_with(written));
+    size_t counted_bytes = 0;
+    for (size_t i = 0; i < file.counts().total(); ++i) counted_bytes += pieces[i].size();
+    EXPECT_LE(counted_bytes, written.size());
+  }
+}
+
 TEST(OrderedFile, AFullDiskHoldsNobodyUp) {
   OrderedFile file;
   ASSERT_TRUE(file.open("/dev/full").ok());

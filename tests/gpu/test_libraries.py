@@ -79,7 +79,9 @@ def test_enough_distinct_kernels(survey, figures, modes):
 
 @pytest.mark.parametrize("modes", ["all_modes"])
 def test_most_kernels_load_without_their_modules(survey, figures, modes):
-    whole = [line for shard in SHARDS for line in survey[shard, modes].whole_modules]
+    logs = [survey[shard, modes].log for shard in SHARDS]
+    assert all("LAUNCH" in log for log in logs)
+    whole = [line for log in logs for line in log.splitlines() if "its whole module" in line]
     figures.add(whole=[line[-200:] for line in whole])
     assert not [line for line in whole if "did not load alone" in line]
     assert len(whole) < LEAST_KERNELS / 2

@@ -30,7 +30,7 @@ class ShardRun:
     steps: dict[str, StepResult] = field(default_factory=dict)
     crashes: list[str] = field(default_factory=list)
     seconds: float = 0
-    whole_modules: list[str] = field(default_factory=list)  # The log's line for each such kernel.
+    log: str = ""
 
 
 def read_steps(output, files):
@@ -134,8 +134,6 @@ class Survey:
         for step in steps.values():
             summaries = [summarise(files[name]) for name in step.files]
             step.traces = sorted(summaries, key=lambda summary: summary.launch_id)
-        for log in folder.glob("*.log"):
-            lines = re.findall(r".* is loaded with its whole module.*", log.read_text())
-            self.runs[shard, modes].whole_modules += lines
+        self.runs[shard, modes].log += "".join(log.read_text() for log in folder.glob("*.log"))
         shutil.rmtree(folder, ignore_errors=True)
         return finished, steps
