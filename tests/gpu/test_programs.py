@@ -42,7 +42,7 @@ CASES = {
     "dynamic_stack": kernels("dynamic_stack", "STL", "LDL"),
     "no_parameters": kernels("no_parameters", "RED"),
     "large_parameters": kernels("large_parameters", "LDC", launches=3),
-    "accesses": kernels("accesses", "LDSM", "LDGSTS", "ATOMS", "ATOMG", launches=13),
+    "accesses": kernels("accesses", "LDSM", "LDGSTS", "ATOMS", "ATOMG", launches=14),
     **{build: calls(build) for build in BUILDS},
     # Both twins of this one are correct; the first keeps an HGMMA in flight across its waits.
     "pipeline_overlapped": corpus("clean_specialized_gemm", "buggy", *PIPELINE),
