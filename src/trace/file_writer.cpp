@@ -11,11 +11,10 @@ namespace {
 
 /// On register traces, level 2 is a seventh smaller than level 1 for 5% more time; 3 gains little.
 constexpr int kDefaultZstdLevel = 2;
-/// wlt leaves few repeats to find, so level 2 would save 2% at most, for up to 40% more time.
-constexpr int kDefaultWltLevel = 1;
 
 std::unique_ptr<Encoder> make_encoder(const TraceHeader& header, const WriterOptions& options) {
-  const int default_level = options.format == Format::kWlt ? kDefaultWltLevel : kDefaultZstdLevel;
+  const int default_level =
+      options.format == Format::kWlt ? Scratch::kQuickLevel : kDefaultZstdLevel;
   const int level = options.zstd_level == 0 ? default_level : options.zstd_level;
   if (options.format == Format::kWlt) return make_wlt_encoder(header, level);
   if (options.format == Format::kText) return make_text_encoder(header);

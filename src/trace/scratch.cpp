@@ -1,11 +1,26 @@
 #include "trace/scratch.h"
 
 #include <pthread.h>
+#define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
 #include <new>
 
 namespace warplens::trace {
+namespace {
+
+void set_level(ZSTD_CCtx* context, int level) {
+  ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);
+  ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
+  if (level != Scratch::kQuickLevel) return;
+  // wlt comes out about a tenth larger than at level 2.
+  ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, 7);
+  ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, 11);
+  ZSTD_CCtx_setParameter(context, ZSTD_c_targetLength, 6);
+  ZSTD_CCtx_setParameter(context, ZSTD_c_literalCompressionMode, ZSTD_lcm_huffman);
+}
+
+}  // namespace
 
 Scratch& Scratch::of_this_thread() {
   // Not thread_local: exit() destroys those before the handlers that write the last records run.
@@ -28,7 +43,7 @@ void Scratch::FreeContext::operator()(ZSTD_CCtx* context) const { ZSTD_freeCCtx(
 void Scratch::compress(std::string_view content, int level, Checksum checksum, Buffer& out) {
   if (!context_) context_.reset(ZSTD_createCCtx());
   if (!context_) throw std::bad_alloc();
-  ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level);
+  set_level(context_.get(), level);
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag,
                          checksum == Checksum::kInFrame ? 1 : 0);
   const size_t bound = ZSTD_compressBound(content.size());

@@ -17,6 +17,10 @@ class Scratch {
 
   enum class Checksum : bool { kNone, kInFrame };
 
+  /// Skips ahead sooner than level 1 where it finds no repeat, but unlike zstd's negative levels
+  /// still codes the bytes in between, which is all that can be done for a kernel's numbers.
+  static constexpr int kQuickLevel = -1;
+
   /// Appends `content` to `out` as one zstd frame.
   void compress(std::string_view content, int level, Checksum checksum, Buffer& out);
 

@@ -249,7 +249,7 @@ constexpr SettingSpec kSpecs[] = {
              "ndjson or 2, zstd or 1, text or 0, clp or 3, or wlt",
              WL_PARSED(writer.format, parse_word("format", value, kFormats)), nullptr,
              "TRACE_FORMAT_NDJSON"}),
-    {"--zstd-level", "N", "WARPLENS_ZSTD_LEVEL", "CUTRACER_ZSTD_LEVEL", "2, and 1 for wlt",
+    {"--zstd-level", "N", "WARPLENS_ZSTD_LEVEL", "CUTRACER_ZSTD_LEVEL", "2, and below 1 for wlt",
      "Compression level of zstd and wlt, 1 to 22", WL_NUMBER(writer.zstd_level, 1, 22)},
     {"--compat", "RELEASE", "WARPLENS_COMPAT", nullptr, "current",
      "0.3.0 writes only the keys that this release of CUTracer accepts",

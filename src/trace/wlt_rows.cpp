@@ -1,6 +1,7 @@
 #include "trace/wlt_rows.h"
 
 #include <bit>
+#include <numeric>
 
 #include "support/vectorised.h"
 #include "trace/wlt_format.h"
@@ -12,6 +13,13 @@ char* put_kind(char* out, RowKind kind) {
   *out = static_cast<char>(kind);
   return out + 1;
 }
+
+/// As a table, since the compiler makes slower code of a loop's own counter.
+constexpr auto kLaneNumbers = [] {
+  std::array<uint32_t, kLanes> numbers{};
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}();
 
 /// Odd, and unrelated to each other.
 constexpr auto kLaneWeights = [] {
@@ -26,9 +34,10 @@ constexpr auto kLaneWeights = [] {
 
 }  // namespace
 
-void RowEncoder::set_active_mask(uint32_t mask) {
-  for (uint32_t lane = 0; lane < kLanes; ++lane) keep_[lane] = 0 - (mask >> lane & 1);
+WL_VECTORISED void RowEncoder::set_active_mask(uint32_t mask) {
+  for (uint32_t lane = 0; lane < kLanes; ++lane) keep_[lane] = 0 - (mask >> kLaneNumbers[lane] & 1);
   first_lane_ = std::countr_zero(mask) % kLanes;
+  last_lane_ = std::bit_width(mask | 1) - 1;
   const uint32_t neighbours = mask & mask >> 1;
   step_from_ = std::countr_zero(neighbours) % kLanes;
   step_to_ = step_from_ + (neighbours != 0);
@@ -63,18 +72,26 @@ inline char* RowEncoder::put_irregular(char* out, const uint32_t* lanes) {
   return put_words(put_kind(out, RowKind::kRaw), lanes, kLanes);
 }
 
+inline bool RowEncoder::is_line(const uint32_t* lanes, uint32_t base, uint32_t stride) const {
+  uint32_t mismatch = 0;
+  for (uint32_t lane = 0; lane < kLanes; ++lane)
+    mismatch |= lanes[lane] ^ ((base + kLaneNumbers[lane] * stride) & keep_[lane]);
+  return mismatch == 0;
+}
+
 inline char* RowEncoder::put_row(char* out, const uint32_t* lanes) {
   const uint32_t stride = lanes[step_to_] - lanes[step_from_];
   const uint32_t base = lanes[first_lane_] - first_lane_ * stride;
-  uint32_t mismatch = 0;
-  for (uint32_t lane = 0, expected = base; lane < kLanes; ++lane, expected += stride) {
-    mismatch |= lanes[lane] ^ (expected & keep_[lane]);
+  if (lanes[last_lane_] == base + last_lane_ * stride) {
+    const uint32_t line[] = {base, stride};
+    if (stride != 0) {
+      if (is_line(lanes, base, stride)) return put_words(put_kind(out, RowKind::kStrided), line, 2);
+    } else if (is_line(lanes, base, 0)) {
+      if (base == 0) return put_kind(out, RowKind::kZero);
+      return put_words(put_kind(out, RowKind::kConstant), line, 1);
+    }
   }
-  if (mismatch != 0) return put_irregular(out, lanes);
-  const uint32_t line[] = {base, stride};
-  if (stride != 0) return put_words(put_kind(out, RowKind::kStrided), line, 2);
-  if (base != 0) return put_words(put_kind(out, RowKind::kConstant), line, 1);
-  return put_kind(out, RowKind::kZero);
+  return put_irregular(out, lanes);
 }
 
 WL_VECTORISED char* RowEncoder::put(char* out, const uint32_t* rows, size_t count) {

@@ -38,11 +38,13 @@ class RowEncoder {
   };
 
   char* put_row(char* out, const uint32_t* lanes);
+  bool is_line(const uint32_t* lanes, uint32_t base, uint32_t stride) const;
   char* put_irregular(char* out, const uint32_t* lanes);
   uint32_t hash_of_shape(const uint32_t* lanes) const;
 
-  std::array<uint32_t, kLanes> keep_{};
+  alignas(64) std::array<uint32_t, kLanes> keep_{};
   uint32_t first_lane_ = 0;
+  uint32_t last_lane_ = 0;
   uint32_t step_from_ = 0;  ///< With step_to_, two adjacent active lanes; one lane if none are.
   uint32_t step_to_ = 0;
   uint32_t raw_rows_ = 0;
