@@ -116,7 +116,7 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
 def parts_for(args: argparse.Namespace, folder: Path) -> dict[str, Callable[[], object]]:
     plan = runner.Plan(args.repeats or (), args.steps or (), args.limit or (), args.primed)
     shared_runner = runner.Runner(plan, folder)
-    disk_mb_per_s = functools.cache(lambda: disk.measure(folder, args.launches))
+    disk_table = functools.cache(lambda: disk.measure(folder, args.launches))
     every_cell = itertools.product(args.modes or product.MODES, args.formats or product.SUFFIXES)
     cells = list(every_cell) if args.modes or args.formats else []
     settings = [each for name, each in subjects.SETTINGS.items() if name in args.settings]
@@ -125,13 +125,14 @@ def parts_for(args: argparse.Namespace, folder: Path) -> dict[str, Callable[[], 
     def workloads(names: Sequence[str]) -> list[subjects.Workload]:
         return [subjects.WORKLOADS[name] for name in dict.fromkeys(names)]
 
+    def measure_speed() -> None:
+        disk_table()
+        meter = speed.Meter(args.launches, plan, args.cutracer, folder)
+        speed.measure(args.workloads, cells, meter)
+
     return {
-        "disk": disk_mb_per_s,
-        "speed": lambda: speed.measure(
-            args.workloads,
-            cells,
-            speed.Meter(args.launches, plan, disk_mb_per_s(), args.cutracer, folder),
-        ),
+        "disk": disk_table,
+        "speed": measure_speed,
         "whole_program": lambda: whole_program.measure(folder, shared_runner),
         "check_speed": lambda: check_speed.measure(
             workloads(args.check_workloads), settings, together, shared_runner

@@ -50,11 +50,13 @@ def speeds(folder: Path, files: int, allocates_ahead: bool) -> Figure:
     return median
 
 
-def measure(folder: Path, files: int) -> float:
-    """Returns the better way's megabytes per second."""
+def best_megabytes_per_s(folder: Path, files: int) -> float:
+    return max(speeds(folder, files, allocates_ahead).value for allocates_ahead in (False, True))
+
+
+def measure(folder: Path, files: int) -> None:
     table = Table(f"Writing files of {FILE_BYTES >> 20} MiB as traces are", COLUMNS, "disk")
     file_system = checked(run(["df", "--output=fstype", folder])).output.split()[-1]
-    best = 0.0
     for writes, allocates_ahead in (("plain", False), ("allocated ahead", True)):
         speed = speeds(folder, files, allocates_ahead)
         row = cells("megabytes_per_s", speed)
@@ -62,5 +64,3 @@ def measure(folder: Path, files: int) -> float:
         fastest, slowest = max(speed.samples), min(speed.samples)
         row |= {"fastest_megabytes_per_s": fastest, "slowest_megabytes_per_s": slowest}
         table.add({"file_system": file_system, "writes": writes, **row})
-        best = max(best, speed.value)
-    return best

@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import peer, product, trace_sizes
+from bench import disk, peer, product, trace_sizes
 from bench.figures import cells, median_of
 from bench.measurement import Column, MeasurementError, Row, Table, checked, step_times_ms
 from bench.process import Finished, run
@@ -34,6 +34,7 @@ COLUMNS = [
     Column("million_records_per_s", "Mrec/s", ".1f"),
     Column("times_as_fast_as_peer", "x peer", ".1f"),
     Column("megabytes_per_s", "MB/s", ".0f"),
+    Column("disk_megabytes_per_s", "disk MB/s", ".0f"),
     Column("share_of_disk", "of disk", ".0%"),
     Column("bytes_per_record", "B/record", ".1f"),
     Column("peak_mib", "peak MiB", ".0f"),
@@ -112,12 +113,9 @@ def verdict(trace_format: str, ms: float, times_as_fast: float, share_of_disk: f
 
 
 class Meter:
-    def __init__(
-        self, launches: int, plan: Plan, disk_mb_per_s: float, cutracer: Path | None, folder: Path
-    ) -> None:
+    def __init__(self, launches: int, plan: Plan, cutracer: Path | None, folder: Path) -> None:
         self._launches = launches
         self._plan = plan
-        self._disk_mb_per_s = disk_mb_per_s
         self._cutracer = cutracer
         self._folder = folder / "speed"
         self._peer_rates: dict[tuple[str, str, str], float] = {}
@@ -134,10 +132,13 @@ class Meter:
 
     def _row(self, workload: Workload, mode: str, trace_format: str) -> Row:
         peer_rate = self._peer_rate(workload, mode, "zstd" if trace_format == "zstd" else "ndjson")
+        # The disk's speed varies, so it is taken just before and just after the launches.
+        disk_before = self._disk_mb_per_s() if trace_format == "ndjson" else None
         traced = self._trace_long_enough(workload, mode, trace_format)
+        disk_mb_per_s = (disk_before + self._disk_mb_per_s()) / 2 if disk_before else None
         rate = traced.records / traced.ms * 1e3
         mb_per_s = traced.file_bytes / traced.ms / 1e3
-        share = mb_per_s / self._disk_mb_per_s
+        share = mb_per_s / disk_mb_per_s if disk_mb_per_s else None
         times_as_fast = rate / peer_rate if peer_rate else None
         native_ms = self._native_ms(workload, traced.size)
         has_level_9 = trace_format == "zstd" and (mode, trace_format) in peer.LAUNCH_MS
@@ -152,12 +153,13 @@ class Meter:
             "million_records_per_s": rate / 1e6,
             "bytes_per_record": traced.file_bytes / traced.records,
             "megabytes_per_s": mb_per_s,
-            "share_of_disk": share if trace_format == "ndjson" else None,
+            "disk_megabytes_per_s": disk_mb_per_s,
+            "share_of_disk": share,
             "peer_records_per_s": peer_rate,
             "peer_ms": traced.records / peer_rate * 1e3 if peer_rate else None,
             "times_as_fast_as_peer": times_as_fast,
             "size_to_level_9": size_to_level_9(traced.traces[-1]) if has_level_9 else None,
-            "verdict": verdict(trace_format, traced.ms, times_as_fast or 0, share),
+            "verdict": verdict(trace_format, traced.ms, times_as_fast or 0, share or 0),
         }
 
     def _trace_long_enough(self, workload: Workload, mode: str, trace_format: str) -> Launches:
@@ -183,6 +185,10 @@ class Meter:
         records = statistics.mean(map(record_count, traces))
         file_bytes = statistics.mean(trace.stat().st_size for trace in traces)
         return Launches(finished, size, traces, records, file_bytes)
+
+    def _disk_mb_per_s(self) -> float:
+        self._clear()
+        return disk.best_megabytes_per_s(self._folder.parent, self._launches)
 
     def _native_ms(self, workload: Workload, size: int) -> float | None:
         if self._plan.repeats_of(workload.name, "native") == 0:

@@ -317,14 +317,16 @@ def test_startup_compares_first_results_with_native(bench):
 SPEED = "--parts speed --workloads vecadd --modes opcode_only --launches 3"
 
 
-def test_speed_is_in_records_per_second_against_the_stored_peer(bench):
+def test_speed_is_in_records_per_second_against_the_stored_peer(bench, monkeypatch):
+    before_and_after = iter([3000, 5000])
+    monkeypatch.setattr(disk, "best_megabytes_per_s", lambda *_: next(before_and_after))
     bench(f"{SPEED} --formats ndjson wlt", records=1_930_000)
     rows = bench.report["speed"]["rows"]
     assert [row["verdict"] for row in rows] == ["met", "missed"]
     ndjson = rows[0]
     assert (ndjson["ms"], ndjson["slowdown"], ndjson["times_as_fast_as_peer"]) == (100, 100, 20)
-    best = max(row["megabytes_per_s"] for row in bench.report["disk"]["rows"])
-    assert ndjson["share_of_disk"] == pytest.approx(0.01 / best)
+    assert ndjson["share_of_disk"] == pytest.approx(0.01 / 4000)
+    assert len(bench.report["disk"]["rows"]) == 2
 
 
 def test_short_launch_is_enlarged_twice_and_then_flagged(bench):
