@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 _MEMINFO = Path("/proc/meminfo")
-# What a lane's three processes have grown to by the end of a whole sweep in ten lanes.
-_LANE_BYTES = 12 << 30
+# What the three processes of the largest lane grow to in a whole sweep in twelve lanes.
+_LANE_BYTES = 10 << 30
 _RESERVE = 0.08
 
 

@@ -182,7 +182,7 @@ def machine(tmp_path, monkeypatch):
     return set_up
 
 
-@pytest.mark.parametrize(("total_gib", "lanes"), [(8, 1), (125, 10), (1000, 16)])
+@pytest.mark.parametrize(("total_gib", "lanes"), [(8, 1), (125, 12), (1000, 16)])
 def test_lanes_fit_the_memory_and_the_cores(machine, total_gib, lanes):
     machine(total_gib, total_gib)
     assert memory.default_lanes() == lanes
