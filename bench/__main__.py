@@ -126,7 +126,7 @@ def parts_for(args: argparse.Namespace, folder: Path) -> dict[str, Callable[[], 
         return [subjects.WORKLOADS[name] for name in dict.fromkeys(names)]
 
     def measure_speed() -> None:
-        disk_table()
+        disk_table()  # The rows take their own figure, but scripts expect this table in the JSON.
         meter = speed.Meter(args.launches, plan, args.cutracer, folder)
         speed.measure(args.workloads, cells, meter)
 
