@@ -110,8 +110,9 @@ void FileWriter::write(Ticket ticket, const RecordBatch& batch) {
     Buffer& out = empty_output();
     encoder_->encode(sites_, {batch, ticket.first_index}, out);
     file_.append(ticket.sequence, out.text(), counts);
+  } catch (const std::bad_alloc&) {
+    file_.fail(ENOMEM);  // The threads behind this ticket would otherwise wait for ever.
   } catch (const std::exception& exception) {
-    // The threads behind this ticket would otherwise wait for ever.
     file_.fail({fmt::format("cannot write {}: {}", path_.native(), exception.what())});
   }
 }

@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <span>
 #include <thread>
@@ -98,14 +99,13 @@ void OrderedFile::write_queued(std::unique_lock<std::mutex>& lock) {
     lock.unlock();
     wake_until(finished);
     wait_for_turn(step);
-    const bool is_wanted = !failed();
-    const Status wrote = is_wanted ? write(step) : Status{};
-    if (!wrote.ok()) fail(wrote.error());
+    const bool is_written = !failed() && write(step);
+    if (!is_written) fail(errno);  // Changes nothing after an earlier failure.
     ++turn_;
     lock.lock();
     turn_passed_.notify_one();
     woken = next_;  // The other thread wakes the owners of what it has retired.
-    if (is_wanted && wrote.ok()) retire_until(step.end);
+    if (is_written) retire_until(step.end);
   }
   --writers_;
   if (failed()) return wake_everyone();
@@ -156,7 +156,7 @@ void OrderedFile::retire_until(uint64_t end) {
   }
 }
 
-Status OrderedFile::write(Step& step) {
+bool OrderedFile::write(Step& step) {
   // ext4 accepts writes faster into blocks that it has already allocated. The size is kept, so a
   // reader never sees them.
   const uint64_t end = size_ + step.bytes;
@@ -165,10 +165,9 @@ Status OrderedFile::write(Step& step) {
     preallocates_ = ::fallocate(file_.get(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(size_),
                                 static_cast<off_t>(allocated_ - size_)) == 0;
   }
-  if (!write_all(file_.get(), std::span(step.parts).first(step.part_count)))
-    return file_error("write", path_);
+  if (!write_all(file_.get(), std::span(step.parts).first(step.part_count))) return false;
   size_ = end;
-  return {};
+  return true;
 }
 
 void OrderedFile::fail(Error error) {
@@ -177,17 +176,29 @@ void OrderedFile::fail(Error error) {
   wake_everyone();
 }
 
+void OrderedFile::fail(int error_number) {
+  const std::lock_guard lock(mutex_);
+  if (!failed_.exchange(true)) error_number_ = error_number;
+  wake_everyone();
+}
+
+Status OrderedFile::status() const {
+  if (!failed() || !status_.ok()) return status_;
+  errno = error_number_;
+  return file_error("write", path_);
+}
+
 Status OrderedFile::close() {
-  struct stat status {};
-  if (::fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode)) {
-    size_ = static_cast<uint64_t>(status.st_size);
+  struct stat on_disk {};
+  if (::fstat(file_.get(), &on_disk) == 0 && S_ISREG(on_disk.st_mode)) {
+    size_ = static_cast<uint64_t>(on_disk.st_size);
     // Gives back the blocks that were allocated ahead.
-    if (allocated_ > 0 && ::ftruncate(file_.get(), status.st_size) != 0) {
+    if (allocated_ > 0 && ::ftruncate(file_.get(), on_disk.st_size) != 0) {
       fail(file_error("trim", path_));
     }
   }
-  if (!file_.close()) fail(file_error("write", path_));
-  return status_;
+  if (!file_.close()) fail(errno);
+  return status();
 }
 
 }  // namespace warplens::trace

@@ -34,13 +34,15 @@ class OrderedFile {
 
   /// Discards all that is not written yet. The first failure is the one that close() reports.
   void fail(Error error);
+  /// The same for a failure to write. It allocates nothing, so it serves when memory has run out.
+  void fail(int error_number);
   bool failed() const { return failed_.load(std::memory_order_relaxed); }
 
   // Once every append() has returned:
   uint64_t next_sequence() const { return next_; }
   uint64_t size() const { return size_; }
   const RecordCounts& counts() const { return counts_; }
-  Status status() const { return status_; }
+  Status status() const;
   Status close();
 
  private:
@@ -59,7 +61,7 @@ class OrderedFile {
   void write_queued(std::unique_lock<std::mutex>& lock);
   void claim(Step& step);
   void wait_for_turn(const Step& step);
-  Status write(Step& step);
+  bool write(Step& step);
   void retire_until(uint64_t end);
 
   std::filesystem::path path_;
@@ -76,6 +78,7 @@ class OrderedFile {
   uint64_t claimed_steps_ = 0;
   int writers_ = 0;
   Status status_;
+  int error_number_ = 0;
   std::atomic<bool> failed_ = false;
   std::atomic<bool> exceeded_ = false;
   RecordCounts counts_;

@@ -109,8 +109,19 @@ TEST(OrderedFile, AFullDiskHoldsNobodyUp) {
   OrderedFile file;
   ASSERT_TRUE(file.open("/dev/full").ok());
   append_from_threads(file, std::vector(20, std::string(300'000, 'x')));
-  EXPECT_FALSE(file.close().ok());
+  EXPECT_EQ(file.close().error().what, "cannot write /dev/full: No space left on device");
   EXPECT_EQ(file.counts().total(), 0);
+}
+
+TEST(OrderedFile, ReportsTheFirstFailureOfEitherKind) {
+  OrderedFile by_number, by_text;
+  ASSERT_TRUE(by_number.open("/dev/null").ok() && by_text.open("/dev/null").ok());
+  by_number.fail(ENOMEM);
+  by_number.fail(Error{"later"});
+  by_text.fail(Error{"first"});
+  by_text.fail(ENOMEM);
+  EXPECT_EQ(by_number.close().error().what, "cannot write /dev/null: Cannot allocate memory");
+  EXPECT_EQ(by_text.close().error().what, "first");
 }
 
 }  // namespace
