@@ -102,6 +102,7 @@ Result<Rewritten> rewrite_kernel(ByteView cubin, std::string_view kernel, const 
   cubin::remove_portable_code(file);
   result.cubin = file.serialize();
   result.sites.kernel = std::make_shared<const trace::KernelInfo>(std::move(info));
+  result.sites.wait_sites = planner.wait_sites();
   return result;
 }
 

@@ -224,6 +224,8 @@ class SitePlanner::Probe {
       capture_.outcome = *outcome;
       recipe.outcome = slot_of(capture_.uniform, kOutcomeValue);
     }
+    if (value.is_wait)
+      planner_.wait_sites_.push_back(static_cast<uint32_t>(planner_.sites_.size()));
     add(std::move(record), std::move(recipe));
   }
 

@@ -52,6 +52,9 @@ class SitePlanner {
 
   InstructionProbes plan(const sass::Instruction& instruction, uint32_t opcode_id);
 
+  /// For SiteTable::wait_sites, once every instruction is planned.
+  const std::vector<uint32_t>& wait_sites() const { return wait_sites_; }
+
  private:
   class Probe;
 
@@ -64,6 +67,7 @@ class SitePlanner {
   const sass::Arch& arch_;
   std::vector<trace::Site>& sites_;
   std::vector<ProbeSite>& probes_;
+  std::vector<uint32_t> wait_sites_;
   std::vector<sass::Ordering> orderings_;
   bool orders_clusters_ = false;
   std::multimap<uint32_t, uint32_t> spun_on_;  ///< By a spin loop's closing branch, its reads.

@@ -33,6 +33,26 @@ std::string sites_of(Mode mode, const trace::Selection& selection) {
   return listed;
 }
 
+TEST(SitePlanner, NamesTheSitesThatHoldTheValueOfAWait) {
+  const sass::Arch arch = *sass::find_arch(90);
+  const ProbePlan plan{{Mode::kOpcodeOnly, Mode::kMemValueTrace}};
+  std::vector<trace::Site> sites;
+  std::vector<ProbeSite> probes;
+  SitePlanner planner(plan, arch, sites, probes);
+  uint32_t id = 0;
+  for (const char* line : {"SYNCS.ARRIVE.TRANS64.A1T0 R6, [UR6], RZ ;",
+                           "SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [UR6], R4 ;", "LDS R3, [R2] ;",
+                           "SYNCS.PHASECHK.TRANS64 PT, [UR6], R4 ;"}) {
+    planner.plan(sass::parse_instruction(line, arch), id++);
+  }
+  std::vector<uint32_t> waits;
+  for (const uint32_t site : planner.wait_sites()) {
+    EXPECT_EQ(sites[site].mode, Mode::kMemValueTrace);
+    waits.push_back(sites[site].opcode_id);
+  }
+  EXPECT_EQ(waits, (std::vector<uint32_t>{1, 3}));
+}
+
 TEST(SitePlanner, TheWindowIsHalfOpenAndBindsEveryMode) {
   EXPECT_EQ(sites_of(Mode::kOpcodeOnly, {.first_instruction = 1, .end_instruction = 4}), "123");
   EXPECT_EQ(sites_of(Mode::kMemAddrTrace, {.first_instruction = 1}), "");

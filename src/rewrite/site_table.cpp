@@ -199,4 +199,14 @@ WL_VECTORISED void decode_record(const SiteTable& table, const LaunchShape& shap
   }
 }
 
+bool has_only_failed_waits(const SiteTable& table, const trace::RecordBatch& batch) {
+  std::span<const uint32_t> words = batch.words();
+  return std::ranges::all_of(batch.heads(), [&](const trace::RecordHead& head) {
+    if (!std::ranges::binary_search(table.wait_sites, head.site)) return false;
+    const auto results = words.subspan(size_t{2} * kLanes, kLanes);  // After the addresses.
+    words = words.subspan(table.kernel->sites[head.site].payload_words());
+    return std::ranges::count(results, 0U) == kLanes;
+  });
+}
+
 }  // namespace warplens::rewrite

@@ -81,6 +81,8 @@ struct SiteTable {
   std::shared_ptr<const trace::KernelInfo> kernel;
   std::vector<ProbeSite> probes;                     ///< Indexed by RecordHeader::site().
   std::shared_ptr<const AppliedDelays> delays = {};  ///< Null in a run without delays.
+  std::vector<uint32_t> wait_sites =
+      {};  ///< Sorted. Their value is whether an mbarrier wait ended.
 };
 
 struct LaunchShape {
@@ -95,5 +97,8 @@ bool is_plausible(const SiteTable& table, const LaunchShape& shape, const Record
 /// Appends the trace records of one plausible ring record, whose payload is `words`, to `batch`.
 void decode_record(const SiteTable& table, const LaunchShape& shape, const RecordHeader& header,
                    const uint32_t* words, uint64_t timestamp, trace::RecordBatch& batch);
+
+/// A warp that is stuck at an mbarrier sends these for ever.
+bool has_only_failed_waits(const SiteTable& table, const trace::RecordBatch& batch);
 
 }  // namespace warplens::rewrite

@@ -9,24 +9,6 @@
 #include "support/files.h"
 
 namespace warplens::runtime {
-namespace {
-
-/// A warp that is stuck at an mbarrier sends these for ever.
-bool has_only_failed_waits(const trace::KernelInfo& kernel, const trace::RecordBatch& batch) {
-  std::span<const uint32_t> words = batch.words();
-  return std::ranges::all_of(batch.heads(), [&](const trace::RecordHead& head) {
-    const trace::Site& site = kernel.sites[head.site];
-    if (site.mode != trace::Mode::kMemValueTrace ||
-        kernel.instructions[site.opcode_id].sass.find(".PHASECHK") == std::string::npos) {
-      return false;
-    }
-    const auto results = words.subspan(size_t{2} * trace::kLanes, trace::kLanes);
-    words = words.subspan(site.payload_words());
-    return std::ranges::count(results, 0U) == trace::kLanes;
-  });
-}
-
-}  // namespace
 
 using State = trace::Outcome::State;
 
@@ -84,7 +66,7 @@ void LaunchTrace::create_file() {
 LaunchTrace::Turn LaunchTrace::reserve(trace::RecordBatch& batch) {
   if (batch.heads().empty()) return std::nullopt;
   received_ += batch.heads().size();
-  if (!has_only_failed_waits(*sites_->kernel, batch)) has_sign_of_life_ = true;
+  if (!rewrite::has_only_failed_waits(*sites_, batch)) has_sign_of_life_ = true;
   if (check_) check_->add(batch);  // Outside the lock, so that rings are checked in parallel.
   if (watch_) watch_->add(batch);
   if (path_.empty() || batch.heads().empty()) return std::nullopt;

@@ -10,8 +10,6 @@ namespace {
 TEST(LaunchTrace, TheValueOfAFailedWaitIsNoSignOfLife) {
   using trace::Mode;
   const trace::KernelInfo kernel{
-      .instructions = {{.sass = "SYNCS.PHASECHK.TRANS64.TRYWAIT P0, [UR6], R4 ;"},
-                       {.sass = "SYNCS.ARRIVE.TRANS64.A1T0 RZ, [UR6], RZ ;"}},
       .sites = {{.mode = Mode::kMemValueTrace, .access_size = 8},
                 {.mode = Mode::kMemValueTrace, .opcode_id = 1, .access_size = 8},
                 {.mode = Mode::kMemAddrTrace}}};
@@ -19,8 +17,8 @@ TEST(LaunchTrace, TheValueOfAFailedWaitIsNoSignOfLife) {
   Log log{{}, {}, {}};
   TraceOutput output{log, {}, Spool(folder.path())};
   LaunchTrace launch(output, {},
-                     std::make_shared<rewrite::SiteTable>(
-                         rewrite::SiteTable{std::make_shared<trace::KernelInfo>(kernel)}),
+                     std::make_shared<rewrite::SiteTable>(rewrite::SiteTable{
+                         .kernel = std::make_shared<trace::KernelInfo>(kernel), .wait_sites = {0}}),
                      {});
   const auto is_alive_after = [&](std::initializer_list<uint32_t> sites, uint32_t last_result = 0) {
     trace::RecordBatch batch;

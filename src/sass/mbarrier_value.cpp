@@ -22,8 +22,8 @@ MbarrierValue mbarrier_value(const Instruction& instruction, const Arch& arch) {
     case Role::kMbarrierAfterCopies: return value_of_arrival(instruction, ordering.arrival);
     case Role::kMbarrierWait:
       if (ordering.succeeded.uniform || ordering.succeeded.is_constant())
-        return {.is_result = true};
-      return {.is_result = true, .words = {ordering.succeeded}};
+        return {.is_result = true, .is_wait = true};
+      return {.is_result = true, .words = {ordering.succeeded}, .is_wait = true};
     default: return {};
   }
 }

@@ -14,6 +14,7 @@ struct MbarrierValue {
   bool is_result = false;
   /// Low word first. Each is a register, a lane's predicate, the number 1, or absent for zero.
   std::array<Operand, 2> words;
+  bool is_wait = false;
 };
 
 MbarrierValue mbarrier_value(const Instruction& instruction, const Arch& arch);
