@@ -14,6 +14,7 @@ Ratios = dict[str, Figure | None]
 
 TIMES_AS_FAST_AS_RACECHECK = 10
 FAST_TIMES_NATIVE = 3
+BASELINES = ("native", "racecheck")
 
 RACECHECK_TITLE = f"""Times as fast as racecheck; `all/shared` is what global memory costs
 The target is for `shared` in the steady state: {TIMES_AS_FAST_AS_RACECHECK} in the mean, \
@@ -68,9 +69,11 @@ def notes_on(runs: Sequence[BySetting], *settings: str) -> tuple[bool, str]:
         for name, each in by_setting.items():
             if each is None or name.removesuffix("_cold") not in settings:
                 continue
-            in_doubt |= each.in_doubt
+            is_first_step = NO_STEADY_STEP in each.flags
+            # A first step includes set-up, which flatters us if it is the baseline's.
+            in_doubt |= each.in_doubt or (is_first_step and name in BASELINES)
             notes += [f"{name} is flagged"] if each.in_doubt else []
-            notes += [f"{name}'s first step"] if NO_STEADY_STEP in each.flags else []
+            notes += [f"{name}'s first step"] if is_first_step else []
     return in_doubt, "; ".join(dict.fromkeys(notes))
 
 

@@ -275,6 +275,15 @@ def test_single_step_is_named_as_the_first(bench):
     assert (row["shared_steady"], row["notes"]) == (pytest.approx(540), "racecheck's first step")
 
 
+@pytest.mark.parametrize(
+    ("baseline", "ours", "table"),
+    [("racecheck", "shared", "against_racecheck"), ("native", "fast", "fast_against_native")],
+)
+def test_first_step_of_a_baseline_meets_no_target(bench, baseline, ours, table):
+    bench(f"{GEMM} --settings {ours} {baseline} --steps {baseline}=1")
+    assert {row["verdict"] for row in bench.report[table]["rows"]} == {"open"}
+
+
 def test_together_gives_each_workload_its_own_steps_and_no_process(bench):
     bench(
         f"{GEMM} --check-workloads gemm training_step --settings all --together all --primed",
