@@ -262,7 +262,8 @@ std::optional<std::string> Watchdog::timeout_of(const Subject& subject, bool is_
   if (analysis::leaves_clusters_out(settings_.selection, launch)) return std::nullopt;
   if (is_caught_up && has_passed(limits.no_data_timeout_s, subject.watched->heard)) {
     return fmt::format(
-        "No-data hang detected: launch_id={} ({}) sent no record for {} seconds; sending SIGTERM.",
+        "No-data hang detected: launch_id={} ({}) sent no record, or only failed waits, for {} "
+        "seconds; sending SIGTERM.",
         launch.grid_launch_id, launch.unmangled_name, limits.no_data_timeout_s);
   }
   return std::nullopt;
