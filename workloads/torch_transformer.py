@@ -30,7 +30,8 @@ class Model:
 
 MODELS = {
     "tiny": Model(vocabulary=512, width=128, layers=1, batch=2, learning_rate=0.01),
-    "small": Model(vocabulary=8192, width=512, layers=4, batch=8, learning_rate=0.001),
+    # At a rate of 0.001, its first step overshoots and raises the loss.
+    "small": Model(vocabulary=8192, width=512, layers=4, batch=8, learning_rate=0.0003),
 }
 
 
