@@ -46,9 +46,12 @@ TEST(DecodeMbarrier, ReadsAWordFromAnH100) {
   EXPECT_FALSE(decode_mbarrier(0));
 }
 
+std::string dialogue_of(const std::string& name) {
+  return file_text(WARPLENS_SOURCE_DIR "/src/debugger/testdata/" + name + ".txt");
+}
+
 Examination replay(const std::string& name) {
-  ReplayingConsole console(
-      file_text(WARPLENS_SOURCE_DIR "/src/debugger/testdata/" + name + ".txt"));
+  ReplayingConsole console(dialogue_of(name));
   Examination examination = examine_process(console, 1, Patience::kFirstVerdict);
   if (examination.failure) throw std::runtime_error(examination.failure->message());
   return examination;
@@ -77,6 +80,59 @@ TEST(Dialogue, FindsTheLineAndTheCauseAndSoDoItsRecords) {
 
 TEST(Dialogue, CallsSlowProgressNoHang) {
   EXPECT_THAT(verdict_text(replay("slow_progress").verdict), HasSubstr("Verdict: no_hang"));
+}
+
+/// Repeats a dialogue's first stop, but lists no kernel at the stops whose bits are set.
+class ForgetfulConsole : public Console {
+ public:
+  ForgetfulConsole(const std::string& dialogue, uint64_t left_out)
+      : first_stop_(dialogue.substr(0, dialogue.find("> (let it run)"))),
+        console_(std::make_unique<ReplayingConsole>(first_stop_)),
+        left_out_(left_out) {}
+
+  Result<std::string> run(const std::string& command) override {
+    if (left_out_ % 2 == 1 && command.find("-cuda-info-kernels") != std::string::npos)
+      return std::string(R"(^done,InfoCudaKernelsTable={nr_rows="0",nr_cols="10",body=[]})");
+    return console_->run(command);
+  }
+
+  Result<std::string> let_run(Milliseconds) override {
+    left_out_ /= 2;
+    console_ = std::make_unique<ReplayingConsole>(first_stop_);
+    return std::string("received signal SIGSTOP");
+  }
+
+  bool is_host_memory(uint64_t address) override { return console_->is_host_memory(address); }
+
+ private:
+  std::string first_stop_;
+  std::unique_ptr<ReplayingConsole> console_;
+  uint64_t left_out_;
+};
+
+Verdict verdict_without(const std::string& name, uint64_t left_out) {
+  ForgetfulConsole console(dialogue_of(name), left_out);
+  const Examination examination = examine_process(console, 1, Patience::kFirstVerdict);
+  if (examination.failure) throw std::runtime_error(examination.failure->message());
+  return examination.verdict;
+}
+
+TEST(Dialogue, FindsAHangThatIsLeftOutOfUpToFourSamplesInARow) {
+  for (const char* name : {"hang_flag_never_set", "hang_named_bar_count"}) {
+    for (uint64_t first = 0; first < 10; ++first) {
+      for (const uint64_t run : {0b1U, 0b11U, 0b111U, 0b1111U, 0b1101101U}) {
+        SCOPED_TRACE(fmt::format("{} {:b}", name, run << first));
+        const Verdict verdict = verdict_without(name, run << first);
+        EXPECT_TRUE(verdict.is_hang()) << verdict_text(verdict);
+      }
+    }
+  }
+}
+
+TEST(Dialogue, TakesAKernelForEndedAfterFiveSamplesWithoutIt) {
+  const Verdict verdict = verdict_without("hang_flag_never_set", ~uint64_t{0} << 3);
+  EXPECT_EQ(verdict.kind, Verdict::Kind::kNoHang);
+  EXPECT_EQ(verdict.samples, 3 + 5);
 }
 
 TEST(Verdict, NeedsRegistersThatStayTheSame) {

@@ -22,7 +22,8 @@ from tests.gpu.races.tags import tagged
 
 pytestmark = pytest.mark.hangs
 
-LIMIT_S = 60
+# Above `hang`'s own 60 s for one command of cuda-gdb, which other debuggers on the GPU slow down.
+LIMIT_S = 150
 ENV = {"CASE_TIMEOUT_S": str(LIMIT_S), "CASE_SLOW_S": "10"}
 FULL_GPU = Path(__file__).parent / "races/full_gpu.py"
 
