@@ -8,6 +8,7 @@ namespace warplens::debugger {
 namespace {
 
 constexpr const char* kLetRun = "(let it run)";
+constexpr Milliseconds kNotableDelay{1000};
 
 std::string host_memory_question(uint64_t address) {
   return fmt::format("(is {:#x} host memory)", address);
@@ -19,23 +20,30 @@ bool changes_focus(std::string_view question) {
 
 }  // namespace
 
-Result<std::string> RecordingConsole::keep(const std::string& question,
-                                           Result<std::string> answer) {
-  dialogue_ += fmt::format("> {}\n{}\n", question, answer.ok() ? *answer : answer.error().what);
+Result<std::string> RecordingConsole::keep(const std::string& question, Milliseconds expected,
+                                           const std::function<Result<std::string>()>& ask) {
+  dialogue_ << "> " << question << '\n' << std::flush;
+  const auto asked = std::chrono::steady_clock::now();
+  Result<std::string> answer = ask();
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - asked;
+  dialogue_ << (answer.ok() ? *answer : answer.error().what) << '\n';
+  if (took >= expected + kNotableDelay)
+    dialogue_ << fmt::format("> (that took {:.1f} s)\n", took.count());
+  dialogue_.flush();
   return answer;
 }
 
 Result<std::string> RecordingConsole::run(const std::string& command) {
-  return keep(command, console_.run(command));
+  return keep(command, {}, [&] { return console_.run(command); });
 }
 
 Result<std::string> RecordingConsole::let_run(Milliseconds time) {
-  return keep(kLetRun, console_.let_run(time));
+  return keep(kLetRun, time, [&] { return console_.let_run(time); });
 }
 
 bool RecordingConsole::is_host_memory(uint64_t address) {
-  const std::string answer = console_.is_host_memory(address) ? "yes" : "no";
-  return *keep(host_memory_question(address), answer) == "yes";
+  const auto ask = [&] { return std::string(console_.is_host_memory(address) ? "yes" : "no"); };
+  return *keep(host_memory_question(address), {}, ask) == "yes";
 }
 
 ReplayingConsole::ReplayingConsole(std::string_view dialogue) : stops_(1) {

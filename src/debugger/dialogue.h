@@ -2,15 +2,18 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
+#include <ostream>
 
 #include "debugger/console.h"
 
 namespace warplens::debugger {
 
+/// Writes as it goes, and notes slow answers, so that a run that is killed shows where it stood.
 class RecordingConsole : public Console {
  public:
-  RecordingConsole(Console& console, std::string& dialogue)
+  RecordingConsole(Console& console, std::ostream& dialogue)
       : console_(console), dialogue_(dialogue) {}
 
   Result<std::string> run(const std::string& command) override;
@@ -18,10 +21,11 @@ class RecordingConsole : public Console {
   bool is_host_memory(uint64_t address) override;
 
  private:
-  Result<std::string> keep(const std::string& question, Result<std::string> answer);
+  Result<std::string> keep(const std::string& question, Milliseconds expected,
+                           const std::function<Result<std::string>()>& ask);
 
   Console& console_;
-  std::string& dialogue_;
+  std::ostream& dialogue_;
 };
 
 /// Answers from the stop that it is at, in any order, so a recording outlives small changes to

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <fstream>
 #include <functional>
 #include <thread>
 #include <utility>
@@ -11,7 +12,6 @@
 #include "debugger/gdb_console.h"
 #include "debugger/target.h"
 #include "report/snapshot_request.h"
-#include "support/files.h"
 #include "support/process_tree.h"
 
 namespace warplens::debugger {
@@ -32,23 +32,27 @@ constexpr Milliseconds kFirstPause{500};
 /// A debugger that got this far has run long enough to prove any hang.
 constexpr uint64_t kSamplesOfAGoodAttempt = 12;
 
+Examination recorded(Console& console, const std::filesystem::path& path,
+                     const std::function<Examination(Console&)>& work) {
+  std::ofstream dialogue(path);
+  RecordingConsole recorder(console, dialogue);
+  Examination examination = work(recorder);
+  if (!dialogue) examination.verdict.notes.push_back(fmt::format("cannot write {}", path.native()));
+  return examination;
+}
+
 Examination with_debugger(const SessionOptions& options, pid_t pid, uint32_t attempt,
                           const std::atomic<bool>& cancelled,
                           const std::function<Examination(Console&)>& work) {
   GdbConsole gdb(pid, options.timeout, cancelled);
   if (const Status started = gdb.start(options.cuda_gdb); !started.ok())
     return {.pid = pid, .failure = started.error()};
-  std::string dialogue;
-  RecordingConsole recorder(gdb, dialogue);
-  Examination examination = options.dialogues.empty() ? work(gdb) : work(recorder);
-  const auto note = [&](const Status& status) {
-    if (!status.ok()) examination.verdict.notes.push_back(status.error().message());
-  };
-  note(gdb.close());
-  if (options.dialogues.empty()) return examination;
   const std::string name =
       attempt == 0 ? fmt::format("{}.txt", pid) : fmt::format("again-{}-{}.txt", pid, attempt);
-  note(write_output_file(options.dialogues / name, bytes_of(dialogue)));
+  Examination examination =
+      options.dialogues.empty() ? work(gdb) : recorded(gdb, options.dialogues / name, work);
+  if (const Status closed = gdb.close(); !closed.ok())
+    examination.verdict.notes.push_back(closed.error().message());
   return examination;
 }
 

@@ -38,7 +38,7 @@ def main():
             if line.startswith("attach "):
                 os.kill(int(line.split()[1]), signal.SIGSTOP)
             return
-        if answer == "(stall)":
+        if answer.strip() == "(stall)":
             time.sleep(1.5)
         print(answer, flush=True)
 

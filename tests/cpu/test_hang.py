@@ -2,8 +2,10 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -93,6 +95,21 @@ def test_ranks_give_one_finding_and_records_give_it_again(warplens, start, tmp_p
     assert warplens("analyze", "deadlock", records) == (status, text)
     for line in records.read_text().splitlines():
         Draft202012Validator(DEBUGGER, registry=REGISTRY).validate(json.loads(line))
+
+
+def test_dialogue_is_on_disk_before_the_answer_and_notes_a_slow_one(warplens, start, tmp_path):
+    program = start()
+    path = tmp_path / f"{program.pid}.txt"
+    dialogue = STUCK.replace("> attach 1\n", "> attach 1\n(stall)\n> (never asked)\n")
+    words = ["hang", f"--pid={program.pid}", "--record-dialogues", tmp_path]
+    last_lines = set()
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(warplens, *words, dialogue=dialogue)
+        while not wait([run], 0.02).done:
+            last_lines.update(path.read_text().splitlines()[-1:] if path.exists() else [])
+    assert run.result()[0] == 1
+    assert f"> attach {program.pid}" in last_lines
+    assert re.search(r"\(stall\)\n+> \(that took [\d.]+ s\)\n", path.read_text())
 
 
 def test_after_ends_only_a_command_that_is_stuck(warplens, tmp_path):

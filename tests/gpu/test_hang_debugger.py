@@ -22,7 +22,7 @@ from tests.gpu.races.tags import tagged
 
 pytestmark = pytest.mark.hangs
 
-# Above `hang`'s own 60 s for one command of cuda-gdb, which other debuggers on the GPU slow down.
+# Above `hang`'s own 60 s for one command of cuda-gdb, so that it can attach again.
 LIMIT_S = 150
 ENV = {"CASE_TIMEOUT_S": str(LIMIT_S), "CASE_SLOW_S": "10"}
 FULL_GPU = Path(__file__).parent / "races/full_gpu.py"
@@ -41,8 +41,17 @@ class Examiner:
         finished = process.run(self.command(*words), ENV, LIMIT_S)
         (self.folder / "output.txt").write_text(finished.output)
         self._figures.add(seconds=round(finished.seconds, 1))
-        assert finished.status == status, finished.describe()
+        assert finished.status == status, f"{finished.describe()}\n{self.last_exchanges()}"
         return finished.output
+
+    def last_exchanges(self):
+        """Where each debugger stood, what was slow, and whether it saw a kernel."""
+        told = []
+        for path in sorted(self.folder.glob("*[0-9].txt")):
+            lines = path.read_text().splitlines()
+            telling = [line for line in lines if "(that took" in line or "KernelsTable" in line]
+            told += [path.name, *(line[:100] for line in [*telling[-30:], "...", *lines[-6:]])]
+        return "\n".join(told)
 
     def report(self, status, *words):
         path = self.folder / "report.json"
