@@ -50,11 +50,15 @@ std::string dialogue_of(const std::string& name) {
   return file_text(WARPLENS_SOURCE_DIR "/src/debugger/testdata/" + name + ".txt");
 }
 
-Examination replay(const std::string& name) {
-  ReplayingConsole console(dialogue_of(name));
+Examination examined(Console& console) {
   Examination examination = examine_process(console, 1, Patience::kFirstVerdict);
   if (examination.failure) throw std::runtime_error(examination.failure->message());
   return examination;
+}
+
+Examination replay(const std::string& name) {
+  ReplayingConsole console(dialogue_of(name));
+  return examined(console);
 }
 
 TEST(Dialogue, FindsTheLineAndTheCauseAndSoDoItsRecords) {
@@ -112,9 +116,7 @@ class ForgetfulConsole : public Console {
 
 Verdict verdict_without(const std::string& name, uint64_t left_out) {
   ForgetfulConsole console(dialogue_of(name), left_out);
-  const Examination examination = examine_process(console, 1, Patience::kFirstVerdict);
-  if (examination.failure) throw std::runtime_error(examination.failure->message());
-  return examination.verdict;
+  return examined(console).verdict;
 }
 
 TEST(Dialogue, FindsAHangThatIsLeftOutOfUpToFourSamplesInARow) {

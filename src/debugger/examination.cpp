@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <map>
-
 #include "debugger/sampler.h"
 #include "debugger/target.h"
 #include "support/text.h"
@@ -16,7 +13,6 @@ constexpr Milliseconds kFirstInterval{500};
 constexpr Milliseconds kLaterInterval{1500};
 constexpr uint64_t kQuickStops = 5;
 constexpr uint64_t kStopsKept = 32;
-constexpr uint64_t kAbsencesOfAnEndedKernel = 5;
 /// Enough for a kernel that got stuck just after the attach.
 constexpr Milliseconds kLongestUndecided = kStallTime + Milliseconds(3000);
 
@@ -51,26 +47,6 @@ Status attach(Console& console, pid_t pid) {
   return {};
 }
 
-/// On a GPU that others use, cuda-gdb leaves a running kernel out of some samples, so that it seems
-/// to have ended. Only early launches count, or a stream of kernels would never get its verdict.
-bool may_be_left_out(const std::vector<Sample>& samples, uint64_t stop) {
-  struct Seen {
-    uint64_t first;
-    uint64_t last;
-  };
-  std::map<std::pair<uint32_t, uint64_t>, Seen> launches;
-  for (const Sample& sample : samples) {
-    const std::pair id(sample.device, sample.launch.grid_launch_id);
-    launches.try_emplace(id, Seen{sample.stop, 0}).first->second.last = sample.stop;
-  }
-  return std::ranges::any_of(launches, [&](const auto& launch) {
-    const auto [first, last] = launch.second;
-    const bool was_replaced = first == last && samples.back().stop == stop;
-    return first <= kQuickStops && last != stop && stop - last < kAbsencesOfAnEndedKernel &&
-           !was_replaced;
-  });
-}
-
 Status watch(Console& console, Patience patience, Examination& examination) {
   WL_TRY(attach(console, examination.pid));
   Sampler sampler(console);
@@ -87,10 +63,10 @@ Status watch(Console& console, Patience patience, Examination& examination) {
     const Verdict::Kind previous = examination.verdict.kind;
     examination.verdict = judge(examination.samples, stop);
     if (examination.verdict.is_hang()) return {};
-    const bool is_settled =
-        examination.verdict.kind == Verdict::Kind::kOutOfScope
-            ? ran >= kLongestUndecided
-            : examination.verdict.kind == previous && !may_be_left_out(examination.samples, stop);
+    const bool is_settled = examination.verdict.kind == Verdict::Kind::kOutOfScope
+                                ? ran >= kLongestUndecided
+                                : examination.verdict.kind == previous &&
+                                      !may_be_left_out(examination.samples, stop, kQuickStops);
     if (patience == Patience::kFirstVerdict && stop >= kQuickStops && is_settled) return {};
 
     const Milliseconds interval = stop < kQuickStops ? kFirstInterval : kLaterInterval;

@@ -28,6 +28,14 @@ using States = std::map<analysis::ClusterId, State>;
 
 /// A stuck loop has few states, so it soon shows one again.
 constexpr size_t kFreshSamples = 5;
+constexpr uint64_t kAbsencesOfAnEndedKernel = 5;
+
+std::map<std::pair<uint32_t, uint64_t>, History> by_launch(std::span<const Sample> samples) {
+  std::map<std::pair<uint32_t, uint64_t>, History> launches;
+  for (const Sample& sample : samples)
+    launches[{sample.device, sample.launch.grid_launch_id}].push_back(&sample);
+  return launches;
+}
 
 bool is_loop(const Wait& wait) {
   return wait.kind == Wait::Kind::kMbarrier || wait.kind == Wait::Kind::kFlag;
@@ -256,9 +264,7 @@ Kind kind_of_hang(const Verdict& verdict) {
 }
 
 Verdict judge(std::span<const Sample> samples, uint64_t last_stop) {
-  std::map<std::pair<uint32_t, uint64_t>, History> launches;
-  for (const Sample& sample : samples)
-    launches[{sample.device, sample.launch.grid_launch_id}].push_back(&sample);
+  const auto launches = by_launch(samples);
   // One that began or ended lately, or that moves, could set another's flag.
   const auto is_active = [&](const History& history) {
     const Sample& last = *history.back();
@@ -284,6 +290,15 @@ Verdict judge(std::span<const Sample> samples, uint64_t last_stop) {
   }
   verdict.samples = last_stop + 1;
   return verdict;
+}
+
+bool may_be_left_out(std::span<const Sample> samples, uint64_t last_stop, uint64_t early_stop) {
+  return std::ranges::any_of(by_launch(samples), [&](const auto& launch) {
+    const uint64_t first = launch.second.front()->stop, last = launch.second.back()->stop;
+    const bool was_replaced = first == last && samples.back().stop == last_stop;
+    return first <= early_stop && last != last_stop &&
+           last_stop - last < kAbsencesOfAnEndedKernel && !was_replaced;
+  });
 }
 
 Verdict judge_one_look(std::span<const Sample> samples) {

@@ -34,6 +34,11 @@ struct Verdict {
 /// For one process's samples, oldest first, of which the last were taken at `last_stop`.
 Verdict judge(std::span<const Sample> samples, uint64_t last_stop);
 
+/// On a GPU that others use, cuda-gdb leaves a running kernel out of some samples, so that it seems
+/// to have ended. Only launches seen by `early_stop` count, or a stream of kernels would never get
+/// its verdict.
+bool may_be_left_out(std::span<const Sample> samples, uint64_t last_stop, uint64_t early_stop);
+
 /// For a core dump, where nothing can be seen to last.
 Verdict judge_one_look(std::span<const Sample> samples);
 
