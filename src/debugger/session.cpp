@@ -12,6 +12,7 @@
 #include "debugger/gdb_console.h"
 #include "debugger/target.h"
 #include "report/snapshot_request.h"
+#include "support/files.h"
 #include "support/process_tree.h"
 
 namespace warplens::debugger {
@@ -35,9 +36,11 @@ constexpr uint64_t kSamplesOfAGoodAttempt = 12;
 Examination recorded(Console& console, const std::filesystem::path& path,
                      const std::function<Examination(Console&)>& work) {
   std::ofstream dialogue(path);
+  const Error failure = dialogue ? Error{fmt::format("cannot write all of {}", path.native())}
+                                 : file_error("write", path);
   RecordingConsole recorder(console, dialogue);
   Examination examination = work(recorder);
-  if (!dialogue) examination.verdict.notes.push_back(fmt::format("cannot write {}", path.native()));
+  if (!dialogue) examination.verdict.notes.push_back(failure.message());
   return examination;
 }
 

@@ -112,6 +112,12 @@ def test_dialogue_is_on_disk_before_the_answer_and_notes_a_slow_one(warplens, st
     assert re.search(r"\(stall\)\n+> \(that took [\d.]+ s\)\n", path.read_text())
 
 
+def test_dialogue_that_cannot_be_kept_says_why_and_leaves_the_verdict(warplens, start, tmp_path):
+    words = ["hang", f"--pid={start().pid}", "--record-dialogues", tmp_path / "absent"]
+    status, text = warplens(*words, dialogue=STUCK)
+    assert (status, "No such file or directory" in text) == (1, True), text
+
+
 def test_after_ends_only_a_command_that_is_stuck(warplens, tmp_path):
     stuck = mapping(tmp_path / "dev/nvidia0")
     status, text = warplens("hang", "--after", "0", "--", *stuck, dialogue=STUCK)
