@@ -13,7 +13,7 @@ void set_level(ZSTD_CCtx* context, int level) {
   ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);
   ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level);
   if (level != Scratch::kQuickLevel) return;
-  // wlt comes out about a tenth larger than at level 2.
+  // docs/formats.md says what this costs in size.
   ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, 7);
   ZSTD_CCtx_setParameter(context, ZSTD_c_hashLog, 11);
   ZSTD_CCtx_setParameter(context, ZSTD_c_targetLength, 6);
