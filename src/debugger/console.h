@@ -22,6 +22,9 @@ class Console {
 
   /// Whether the process's host threads can reach an address too.
   virtual bool is_host_memory(uint64_t address) = 0;
+
+  /// By which to time its answers.
+  virtual std::chrono::steady_clock::time_point now() { return std::chrono::steady_clock::now(); }
 };
 
 }  // namespace warplens::debugger

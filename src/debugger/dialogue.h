@@ -19,6 +19,7 @@ class RecordingConsole : public Console {
   Result<std::string> run(const std::string& command) override;
   Result<std::string> let_run(Milliseconds time) override;
   bool is_host_memory(uint64_t address) override;
+  std::chrono::steady_clock::time_point now() override { return console_.now(); }
 
  private:
   Result<std::string> keep(const std::string& question, Milliseconds expected,
@@ -37,13 +38,20 @@ class ReplayingConsole : public Console {
   Result<std::string> run(const std::string& command) override;
   Result<std::string> let_run(Milliseconds time) override;
   bool is_host_memory(uint64_t address) override;
+  /// Only the answers that were noted as slow take time.
+  std::chrono::steady_clock::time_point now() override { return now_; }
 
  private:
+  struct Answer {
+    std::string text;
+    Milliseconds took{};
+  };
   /// Answers by the last change of focus and the question.
-  using Stop = std::map<std::pair<std::string, std::string>, std::string>;
+  using Stop = std::map<std::pair<std::string, std::string>, Answer>;
 
   std::deque<Stop> stops_;
   std::string focus_;
+  std::chrono::steady_clock::time_point now_;
 };
 
 }  // namespace warplens::debugger

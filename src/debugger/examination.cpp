@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "debugger/sampler.h"
 #include "debugger/target.h"
 #include "support/text.h"
@@ -15,6 +17,10 @@ constexpr uint64_t kQuickStops = 5;
 constexpr uint64_t kStopsKept = 32;
 /// Enough for a kernel that got stuck just after the attach.
 constexpr Milliseconds kLongestUndecided = kStallTime + Milliseconds(3000);
+/// The driver's debug agent waits 5 s for the GPU to stop. Then it reports no error, and cuda-gdb
+/// may list a running kernel in part or not at all, for any number of stops.
+constexpr Milliseconds kLateStop{4500};
+constexpr uint64_t kMostDoubtfulStops = 3;
 
 bool says(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
@@ -47,45 +53,80 @@ Status attach(Console& console, pid_t pid) {
   return {};
 }
 
+/// Returns whether the process is still there.
+Result<bool> run_and_stop(Console& console, Milliseconds interval) {
+  WL_ASSIGN(const std::string said, console.let_run(interval));
+  // Not "[Inferior 1 (process 7) detached]", with which a debugger gives up.
+  if ((says(said, "[Inferior 1 (") && says(said, ") exited ")) || says(said, "no longer exists"))
+    return false;
+  if (says(said, "SIGSTOP")) return true;
+  const size_t signal = said.find("received signal");
+  return Error{"the process stopped by itself: " +
+               (signal == std::string::npos
+                    ? last_line(said)
+                    : said.substr(signal, said.find('\n', signal) - signal))};
+}
+
+/// Whether a stop shows a kernel, and all that the stop before it showed.
+bool lacks_nothing(std::span<const Sample> taken, std::span<const Sample> earlier, uint64_t stop) {
+  const auto is_still_there = [&](const Sample& before) {
+    return before.stop + 1 != stop || std::ranges::any_of(taken, [&](const Sample& now) {
+             return now.device == before.device &&
+                    now.launch.grid_launch_id == before.launch.grid_launch_id &&
+                    (now.ctas_hash == before.ctas_hash || now.warps > before.warps);
+           });
+  };
+  return !taken.empty() && std::ranges::all_of(earlier, is_still_there);
+}
+
+/// Returns whether that ends the examination.
+bool add_stop(std::vector<Sample> taken, uint64_t stop, Milliseconds ran, Patience patience,
+              Examination& examination) {
+  for (Sample& sample : taken) {
+    sample.stop = stop;
+    sample.ran = ran;
+    examination.samples.push_back(std::move(sample));
+  }
+  std::erase_if(examination.samples,
+                [&](const Sample& sample) { return sample.stop + kStopsKept <= stop; });
+  const Verdict::Kind previous = examination.verdict.kind;
+  examination.verdict = judge(examination.samples, stop);
+  if (examination.verdict.is_hang()) return true;
+  const bool is_settled = examination.verdict.kind == Verdict::Kind::kOutOfScope
+                              ? ran >= kLongestUndecided
+                              : examination.verdict.kind == previous &&
+                                    !may_be_left_out(examination.samples, stop, kQuickStops);
+  return patience == Patience::kFirstVerdict && stop >= kQuickStops && is_settled;
+}
+
 Status watch(Console& console, Patience patience, Examination& examination) {
+  auto stop_due = console.now();
   WL_TRY(attach(console, examination.pid));
   Sampler sampler(console);
   Milliseconds ran{};
-  for (uint64_t stop = 0;; ++stop) {
+  for (uint64_t stop = 0, doubtful_stops = 0;;) {
+    const bool is_late = console.now() - stop_due >= kLateStop;
     WL_ASSIGN(std::vector<Sample> taken, sampler.take());
-    for (Sample& sample : taken) {
-      sample.stop = stop;
-      sample.ran = ran;
-      examination.samples.push_back(std::move(sample));
+    if (!is_late || lacks_nothing(taken, examination.samples, stop)) {
+      doubtful_stops = 0;
+      if (add_stop(std::move(taken), stop++, ran, patience, examination)) return {};
+    } else if (++doubtful_stops == kMostDoubtfulStops) {
+      return Error{
+          fmt::format("cuda-gdb was late to stop the GPU {} times in a row, and may not see "
+                      "what runs there",
+                      doubtful_stops),
+          "use fewer debuggers on one GPU, or run the program under `warplens check`"};
     }
-    std::erase_if(examination.samples,
-                  [&](const Sample& sample) { return sample.stop + kStopsKept <= stop; });
-    const Verdict::Kind previous = examination.verdict.kind;
-    examination.verdict = judge(examination.samples, stop);
-    if (examination.verdict.is_hang()) return {};
-    const bool is_settled = examination.verdict.kind == Verdict::Kind::kOutOfScope
-                                ? ran >= kLongestUndecided
-                                : examination.verdict.kind == previous &&
-                                      !may_be_left_out(examination.samples, stop, kQuickStops);
-    if (patience == Patience::kFirstVerdict && stop >= kQuickStops && is_settled) return {};
 
-    const Milliseconds interval = stop < kQuickStops ? kFirstInterval : kLaterInterval;
-    WL_ASSIGN(const std::string said, console.let_run(interval));
+    const Milliseconds interval = stop <= kQuickStops ? kFirstInterval : kLaterInterval;
+    stop_due = console.now() + interval;
+    WL_ASSIGN(const bool is_alive, run_and_stop(console, interval));
     ran += interval;
-    // Not "[Inferior 1 (process 7) detached]", with which a debugger gives up.
-    if ((says(said, "[Inferior 1 (") && says(said, ") exited ")) ||
-        says(said, "no longer exists")) {
+    if (!is_alive) {
       examination.verdict = {.kind = Verdict::Kind::kNoHang,
-                             .samples = stop + 1,
+                             .samples = stop,
                              .notes = {"the process ended during the examination"}};
       return {};
-    }
-    if (!says(said, "SIGSTOP")) {
-      const size_t signal = said.find("received signal");
-      return Error{"the process stopped by itself: " +
-                   (signal == std::string::npos
-                        ? last_line(said)
-                        : said.substr(signal, said.find('\n', signal) - signal))};
     }
   }
 }
