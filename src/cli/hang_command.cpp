@@ -14,6 +14,7 @@
 #include "cli/root_command.h"
 #include "cli/setters.h"
 #include "cli/trace_advice.h"
+#include "debugger/family_watch.h"
 #include "debugger/records.h"
 #include "debugger/session.h"
 #include "debugger/target.h"

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "support/result.h"
+#include "support/text.h"
 
 namespace warplens::debugger {
 
@@ -26,5 +27,14 @@ class Console {
   /// By which to time its answers.
   virtual std::chrono::steady_clock::time_point now() { return std::chrono::steady_clock::now(); }
 };
+
+inline bool says(std::string_view answer, std::string_view part) {
+  return answer.find(part) != std::string_view::npos;
+}
+
+inline std::string last_line(std::string_view answer) {
+  const auto lines = split_list(answer, '\n');
+  return lines.empty() ? "no message" : std::string(lines.back());
+}
 
 }  // namespace warplens::debugger

@@ -2,6 +2,8 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
+#include <random>
+
 #include "debugger/code_reader.h"
 #include "debugger/dialogue.h"
 #include "debugger/operands.h"
@@ -50,8 +52,13 @@ std::string dialogue_of(const std::string& name) {
   return file_text(WARPLENS_SOURCE_DIR "/src/debugger/testdata/" + name + ".txt");
 }
 
+Examination attempt(Console& console, Examination so_far = {.pid = 1}) {
+  FrozenProcesses frozen;
+  return examine_process(console, std::move(so_far), Patience::kFirstVerdict, frozen);
+}
+
 Examination examined(Console& console) {
-  Examination examination = examine_process(console, 1, Patience::kFirstVerdict);
+  Examination examination = attempt(console);
   if (examination.failure) throw std::runtime_error(examination.failure->message());
   return examination;
 }
@@ -86,36 +93,59 @@ TEST(Dialogue, CallsSlowProgressNoHang) {
   EXPECT_THAT(verdict_text(replay("slow_progress").verdict), HasSubstr("Verdict: no_hang"));
 }
 
-/// Repeats a dialogue's first stop, but lists no kernel at the stops whose bits are set.
+std::string first_stop_of(const std::string& name) {
+  const std::string dialogue = dialogue_of(name);
+  return dialogue.substr(0, dialogue.find("> (let it run)"));
+}
+
+/// Repeats a dialogue's first stop, but lists no kernel at the stops whose bits are set, and is
+/// late with those by `delay`.
 class ForgetfulConsole : public Console {
  public:
-  ForgetfulConsole(const std::string& dialogue, uint64_t left_out)
-      : first_stop_(dialogue.substr(0, dialogue.find("> (let it run)"))),
+  ForgetfulConsole(const std::string& name, uint64_t left_out, Milliseconds delay = {})
+      : first_stop_(first_stop_of(name)),
         console_(std::make_unique<ReplayingConsole>(first_stop_)),
-        left_out_(left_out) {}
+        left_out_(left_out),
+        delay_(delay) {}
 
   Result<std::string> run(const std::string& command) override {
-    if (left_out_ % 2 == 1 && command.find("-cuda-info-kernels") != std::string::npos)
+    if (command.starts_with("attach ")) stop({});
+    if (is_blind_ && says(command, "-cuda-info-kernels"))
       return std::string(R"(^done,InfoCudaKernelsTable={nr_rows="0",nr_cols="10",body=[]})");
     return console_->run(command);
   }
 
-  Result<std::string> let_run(Milliseconds) override {
-    left_out_ /= 2;
-    console_ = std::make_unique<ReplayingConsole>(first_stop_);
+  Result<std::string> let_run(Milliseconds time) override {
+    stop(time);
     return std::string("received signal SIGSTOP");
   }
 
   bool is_host_memory(uint64_t address) override { return console_->is_host_memory(address); }
+  std::chrono::steady_clock::time_point now() override { return now_; }
+
+  bool is_blind() const { return is_blind_; }
+  Milliseconds surely_ran() const { return surely_ran_; }
 
  private:
+  void stop(Milliseconds ran) {
+    if (!is_blind_) surely_ran_ += ran;
+    is_blind_ = left_out_ % 2 == 1;
+    left_out_ /= 2;
+    now_ += is_blind_ ? ran + delay_ : ran;
+    console_ = std::make_unique<ReplayingConsole>(first_stop_);
+  }
+
   std::string first_stop_;
   std::unique_ptr<ReplayingConsole> console_;
   uint64_t left_out_;
+  Milliseconds delay_;
+  bool is_blind_ = false;
+  Milliseconds surely_ran_{};
+  std::chrono::steady_clock::time_point now_;
 };
 
 Verdict verdict_without(const std::string& name, uint64_t left_out) {
-  ForgetfulConsole console(dialogue_of(name), left_out);
+  ForgetfulConsole console(name, left_out);
   return examined(console).verdict;
 }
 
@@ -135,6 +165,116 @@ TEST(Dialogue, TakesAKernelForEndedAfterFiveSamplesWithoutIt) {
   const Verdict verdict = verdict_without("hang_flag_never_set", ~uint64_t{0} << 3);
   EXPECT_EQ(verdict.kind, Verdict::Kind::kNoHang);
   EXPECT_EQ(verdict.samples, 3 + 5);
+}
+
+constexpr Milliseconds kAgentsWait{5000};
+
+// Recorded on an H200 beside four other debuggers. The kernel is stuck throughout.
+TEST(LateStops, AreNotTakenForTheEndOfAKernel) {
+  ReplayingConsole console(dialogue_of("hang_flag_late_stops"));
+  const Examination examination = attempt(console);
+  EXPECT_THAT(examination.failure.value_or(Error{}).what, HasSubstr("late to stop the GPU"));
+  EXPECT_TRUE(examination.may_be_frozen);
+  EXPECT_EQ(examination.samples.size(), 5);
+}
+
+TEST(LateStops, InAnyPatternOnlyDelayTheVerdict) {
+  std::mt19937_64 random(1);
+  for (int round = 0; round < 100; ++round) {
+    const uint64_t left_out = round % 2 == 0 ? random() : random() | random();
+    SCOPED_TRACE(fmt::format("{:b}", left_out));
+    ForgetfulConsole console("hang_flag_never_set", left_out, kAgentsWait);
+    Examination examination{.pid = 1};
+    do {
+      examination = attempt(console, std::move(examination));
+      ASSERT_EQ(examination.may_be_frozen, console.is_blind());
+    } while (examination.may_be_frozen);
+    EXPECT_TRUE(examination.verdict.is_hang()) << verdict_text(examination.verdict);
+    EXPECT_GE(console.surely_ran(), kStallTime);
+  }
+}
+
+TEST(LateStops, CountOnlyIfTheyLackNoWarp) {
+  const std::string whole = first_stop_of("hang_named_bar_count");
+  std::string partial = whole;
+  const size_t last_row = partial.rfind(",CoalescedInfoCudaThreadsRow=");
+  partial.erase(last_row, partial.find('}', last_row) + 1 - last_row);
+  for (const std::string& later : {whole, partial}) {
+    std::string dialogue = whole;
+    for (int stop = 0; stop < 3; ++stop)
+      dialogue +=
+          "> (let it run)\nSIGSTOP\n> (that took 5.0 s)\n" + later.substr(later.find("> inter"));
+    ReplayingConsole console(dialogue);
+    const Examination examination = attempt(console);
+    EXPECT_EQ(examination.verdict.is_hang(), later == whole);
+    EXPECT_EQ(examination.samples.size(), later == whole ? 4 : 1);
+    EXPECT_EQ(examination.failure.value_or(Error{}).what.starts_with("cuda-gdb was late"),
+              later == partial);
+  }
+}
+
+/// Every stop shows the kernel, and is late.
+std::string only_late_stops(const std::string& name) {
+  const std::string stop = first_stop_of(name);
+  const size_t attached = stop.find("\n> ", stop.find("> attach")) + 1;
+  const std::string late = "> (that took 5.0 s)\n" + stop.substr(attached);
+  std::string dialogue = stop.substr(0, attached) + late;
+  for (int later = 0; later < 9; ++later) dialogue += "> (let it run)\nSIGSTOP\n" + late;
+  return dialogue;
+}
+
+TEST(LateStops, ProveNothingUnlessAPromptOneVouchesForThem) {
+  const std::string dialogue = only_late_stops("hang_named_bar_count");
+  ReplayingConsole console(dialogue), unvouched(dialogue), vouched(dialogue);
+  const Examination examination = attempt(console);
+  EXPECT_THAT(examination.failure.value_or(Error{}).what, HasSubstr("late to stop the GPU"));
+  EXPECT_TRUE(examination.samples.empty());
+  EXPECT_FALSE(must(thaw(unvouched, examination)));
+  EXPECT_TRUE(must(thaw(vouched, replay("hang_named_bar_count"))));
+}
+
+TEST(LateStops, ThatEndInAFailureMayHaveFrozenTheProcessToo) {
+  for (const std::string took : {"", "> (that took 5.0 s)\n"}) {
+    ReplayingConsole console(first_stop_of("hang_named_bar_count") + "> (let it run)\nNo.\n" +
+                             took);
+    const Examination examination = attempt(console);
+    EXPECT_TRUE(examination.failure);
+    EXPECT_EQ(examination.may_be_frozen, !took.empty());
+  }
+}
+
+TEST(LateStops, OfOneRankKeepAnothersWaitOnAFlagFromProvingAHang) {
+  /// The other rank goes on at the fiftieth stop.
+  struct Rank : ForgetfulConsole {
+    Rank() : ForgetfulConsole("hang_flag_never_set", 0) { frozen.add(2); }
+    Result<std::string> let_run(Milliseconds time) override {
+      if (++stops == 50) frozen.remove(2);
+      return ForgetfulConsole::let_run(time);
+    }
+    FrozenProcesses frozen;
+    uint64_t stops = 0;
+  } rank;
+  const Examination examination =
+      examine_process(rank, {.pid = 1}, Patience::kUntilItEnds, rank.frozen);
+  EXPECT_TRUE(examination.verdict.is_hang());
+  EXPECT_EQ(rank.stops, 50 + 6) << "8 s take six intervals of 1.5 s";
+}
+
+TEST(LateStops, ThatRecurAreWarnedOfOnce) {
+  static int warnings;
+  warnings = 0;
+  FrozenProcesses frozen([](const std::string&) { ++warnings; });
+  ForgetfulConsole console("hang_flag_never_set", 0b1010'1010'1010, kAgentsWait);
+  examine_process(console, {.pid = 1}, Patience::kUntilItEnds, frozen);
+  EXPECT_EQ(warnings, 1);
+}
+
+TEST(LateStops, ThawEndsAtTheFirstPromptOne) {
+  for (const uint64_t left_out : {0b0U, 0b101U, 0b1011U, 0b111U}) {
+    ForgetfulConsole console("hang_flag_never_set", left_out, kAgentsWait);
+    EXPECT_EQ(must(thaw(console, {.pid = 1})), left_out != 0b111U);
+    EXPECT_EQ(console.is_blind(), left_out == 0b111U);
+  }
 }
 
 TEST(Verdict, NeedsRegistersThatStayTheSame) {

@@ -34,10 +34,9 @@ Result<std::string> RecordingConsole::keep(const std::string& question, Millisec
   dialogue_ << "> " << question << '\n' << std::flush;
   const auto asked = now();
   Result<std::string> answer = ask();
-  const std::chrono::duration<double> took = now() - asked;
+  const std::chrono::duration<double> took = now() - asked - expected;
   dialogue_ << (answer.ok() ? *answer : answer.error().what) << '\n';
-  if (took >= expected + kNotableDelay)
-    dialogue_ << fmt::format("{}{:.1f} s)\n", kTook, took.count());
+  if (took >= kNotableDelay) dialogue_ << fmt::format("{}{:.1f} s)\n", kTook, took.count());
   dialogue_.flush();
   return answer;
 }
@@ -82,9 +81,10 @@ Result<std::string> ReplayingConsole::run(const std::string& command) {
   return found->second.text;
 }
 
-Result<std::string> ReplayingConsole::let_run(Milliseconds) {
+Result<std::string> ReplayingConsole::let_run(Milliseconds time) {
   if (stops_.size() == 1) return Error{"the dialogue has ended"};
   stops_.pop_front();
+  now_ += time;
   return run(kLetRun);
 }
 

@@ -11,6 +11,7 @@
 namespace warplens::debugger {
 
 /// Writes as it goes, and notes slow answers, so that a run that is killed shows where it stood.
+/// The time for which the process was let run does not count.
 class RecordingConsole : public Console {
  public:
   RecordingConsole(Console& console, std::ostream& dialogue)
@@ -38,7 +39,7 @@ class ReplayingConsole : public Console {
   Result<std::string> run(const std::string& command) override;
   Result<std::string> let_run(Milliseconds time) override;
   bool is_host_memory(uint64_t address) override;
-  /// Only the answers that were noted as slow take time.
+  /// Of the answers, only those that were noted as slow take time.
   std::chrono::steady_clock::time_point now() override { return now_; }
 
  private:

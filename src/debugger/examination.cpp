@@ -5,8 +5,7 @@
 #include <algorithm>
 
 #include "debugger/sampler.h"
-#include "debugger/target.h"
-#include "support/text.h"
+#include "debugger/stops.h"
 
 namespace warplens::debugger {
 namespace {
@@ -17,74 +16,36 @@ constexpr uint64_t kQuickStops = 5;
 constexpr uint64_t kStopsKept = 32;
 /// Enough for a kernel that got stuck just after the attach.
 constexpr Milliseconds kLongestUndecided = kStallTime + Milliseconds(3000);
-/// The driver's debug agent waits 5 s for the GPU to stop. Then it reports no error, and cuda-gdb
-/// may list a running kernel in part or not at all, for any number of stops.
-constexpr Milliseconds kLateStop{4500};
+/// Most stops are late from then on, so a few have to span the time that proves a stall.
+constexpr Milliseconds kIntervalAfterDoubt{3000};
 constexpr uint64_t kMostDoubtfulStops = 3;
 
-bool says(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
+Error lost_sight() {
+  return {fmt::format("cuda-gdb was late to stop the GPU {} times in a row, and may not see what "
+                      "runs there",
+                      kMostDoubtfulStops),
+          "use fewer debuggers on one GPU, or run the program under `warplens check`"};
 }
 
-std::string last_line(std::string_view text) {
-  const auto lines = split_list(text, '\n');
-  return lines.empty() ? "no message" : std::string(lines.back());
-}
-
-Status attach(Console& console, pid_t pid) {
-  // SIGSTOP is how it is interrupted. All other signals are the program's own business.
-  WL_TRY(console.run("handle SIGSTOP nopass"));
-  WL_TRY(
-      console.run("handle SIGHUP SIGQUIT SIGTERM SIGPIPE SIGUSR1 SIGUSR2 SIGCONT nostop noprint"));
-  WL_ASSIGN(const std::string answer, console.run(fmt::format("attach {}", pid)));
-  WL_TRY(console.run("handle SIGINT nostop noprint pass"));
-  if (says(answer, "ptrace: Operation not permitted")) return no_permission(pid);
-  const std::string lower = to_lower_ascii(answer);
-  for (const char* sign : {"ptrace: ", "cudbgapiattach", "cudbgreportdriverinternalerror",
-                           "initializeinjection", "failed to attach", "attaching not possible",
-                           "could not be initialized", "internal error", "fatal:"}) {
-    if (!says(lower, sign)) continue;
-    const size_t start = lower.rfind('\n', lower.find(sign)) + 1;
-    return Error{
-        fmt::format("cuda-gdb could not attach to process {}: {}", pid,
-                    answer.substr(start, answer.find('\n', start) - start)),
-        "use a cuda-gdb that matches the driver, or run the program under `warplens check`"};
-  }
-  return {};
-}
-
-/// Returns whether the process is still there.
-Result<bool> run_and_stop(Console& console, Milliseconds interval) {
-  WL_ASSIGN(const std::string said, console.let_run(interval));
-  // Not "[Inferior 1 (process 7) detached]", with which a debugger gives up.
-  if ((says(said, "[Inferior 1 (") && says(said, ") exited ")) || says(said, "no longer exists"))
-    return false;
-  if (says(said, "SIGSTOP")) return true;
-  const size_t signal = said.find("received signal");
-  return Error{"the process stopped by itself: " +
-               (signal == std::string::npos
-                    ? last_line(said)
-                    : said.substr(signal, said.find('\n', signal) - signal))};
-}
-
-/// Whether a stop shows a kernel, and all that the stop before it showed.
-bool lacks_nothing(std::span<const Sample> taken, std::span<const Sample> earlier, uint64_t stop) {
-  const auto is_still_there = [&](const Sample& before) {
-    return before.stop + 1 != stop || std::ranges::any_of(taken, [&](const Sample& now) {
-             return now.device == before.device &&
-                    now.launch.grid_launch_id == before.launch.grid_launch_id &&
-                    (now.ctas_hash == before.ctas_hash || now.warps > before.warps);
-           });
+/// Only the stop before can vouch for a late one, and only if the same kernels still run.
+bool lacks_nothing(std::span<const Sample> taken, const Examination& so_far) {
+  const auto before = std::ranges::find_if(so_far.samples, [&](const Sample& sample) {
+    return sample.stop + 1 == so_far.verdict.samples;
+  });
+  const auto is_all_there = [](const Sample& now, const Sample& then) {
+    return now.device == then.device && now.launch.grid_launch_id == then.launch.grid_launch_id &&
+           (now.ctas_hash == then.ctas_hash || now.warps > then.warps);
   };
-  return !taken.empty() && std::ranges::all_of(earlier, is_still_there);
+  return !taken.empty() &&
+         std::ranges::equal(taken, std::span(before, so_far.samples.end()), is_all_there);
 }
 
 /// Returns whether that ends the examination.
-bool add_stop(std::vector<Sample> taken, uint64_t stop, Milliseconds ran, Patience patience,
-              Examination& examination) {
+bool add_stop(std::vector<Sample> taken, Patience patience, Examination& examination) {
+  const uint64_t stop = examination.verdict.samples;
   for (Sample& sample : taken) {
     sample.stop = stop;
-    sample.ran = ran;
+    sample.ran = examination.ran;
     examination.samples.push_back(std::move(sample));
   }
   std::erase_if(examination.samples,
@@ -93,42 +54,54 @@ bool add_stop(std::vector<Sample> taken, uint64_t stop, Milliseconds ran, Patien
   examination.verdict = judge(examination.samples, stop);
   if (examination.verdict.is_hang()) return true;
   const bool is_settled = examination.verdict.kind == Verdict::Kind::kOutOfScope
-                              ? ran >= kLongestUndecided
+                              ? examination.ran >= kLongestUndecided
                               : examination.verdict.kind == previous &&
                                     !may_be_left_out(examination.samples, stop, kQuickStops);
   return patience == Patience::kFirstVerdict && stop >= kQuickStops && is_settled;
 }
 
-Status watch(Console& console, Patience patience, Examination& examination) {
-  auto stop_due = console.now();
-  WL_TRY(attach(console, examination.pid));
-  Sampler sampler(console);
-  Milliseconds ran{};
-  for (uint64_t stop = 0, doubtful_stops = 0;;) {
-    const bool is_late = console.now() - stop_due >= kLateStop;
-    WL_ASSIGN(std::vector<Sample> taken, sampler.take());
-    if (!is_late || lacks_nothing(taken, examination.samples, stop)) {
-      doubtful_stops = 0;
-      if (add_stop(std::move(taken), stop++, ran, patience, examination)) return {};
-    } else if (++doubtful_stops == kMostDoubtfulStops) {
-      return Error{
-          fmt::format("cuda-gdb was late to stop the GPU {} times in a row, and may not see "
-                      "what runs there",
-                      doubtful_stops),
-          "use fewer debuggers on one GPU, or run the program under `warplens check`"};
-    }
+Milliseconds next_interval(const Examination& examination) {
+  if (examination.may_be_frozen) return kFirstInterval;
+  if (examination.has_doubted) return kIntervalAfterDoubt;
+  return examination.verdict.samples <= kQuickStops ? kFirstInterval : kLaterInterval;
+}
 
-    const Milliseconds interval = stop <= kQuickStops ? kFirstInterval : kLaterInterval;
-    stop_due = console.now() + interval;
-    WL_ASSIGN(const bool is_alive, run_and_stop(console, interval));
-    ran += interval;
-    if (!is_alive) {
-      examination.verdict = {.kind = Verdict::Kind::kNoHang,
-                             .samples = stop,
-                             .notes = {"the process ended during the examination"}};
-      return {};
+Status watch(Console& console, Patience patience, FrozenProcesses& frozen,
+             Examination& examination) {
+  const auto set_frozen = [&](bool may_be_frozen) {
+    examination.may_be_frozen = may_be_frozen;
+    may_be_frozen ? frozen.add(examination.pid) : frozen.remove(examination.pid);
+  };
+  Sampler sampler(console);
+  auto due = console.now();
+  Result<Stop> stop = attach(console, examination.pid);
+  for (uint64_t doubtful_stops = 0; stop.ok() && *stop != Stop::kProcessEnded;) {
+    Result<std::vector<Sample>> taken = sampler.take();
+    set_frozen(*stop == Stop::kLate && !(taken.ok() && lacks_nothing(*taken, examination)));
+    if (!taken.ok()) return taken.error();
+    if (examination.may_be_frozen) {
+      // An attach to a large process is slow anyway.
+      examination.has_doubted |= examination.verdict.samples + doubtful_stops > 0;
+      if (++doubtful_stops == kMostDoubtfulStops) return lost_sight();
+    } else {
+      doubtful_stops = 0;
+      if (add_stop(*std::move(taken), patience, examination)) return {};
     }
+    const Milliseconds interval = next_interval(examination);
+    const bool all_run = frozen.empty();
+    due = console.now() + interval;
+    stop = run_and_stop(console, interval);
+    if (all_run) examination.ran += interval;
   }
+  if (!stop.ok()) {
+    if (is_late(console.now() - due)) set_frozen(true);
+    return stop.error();
+  }
+  set_frozen(false);
+  examination.verdict = {.kind = Verdict::Kind::kNoHang,
+                         .samples = examination.verdict.samples,
+                         .notes = {"the process ended during the examination"}};
+  return {};
 }
 
 Status read_core(Console& console, const std::filesystem::path& core, Examination& examination) {
@@ -148,11 +121,24 @@ Status read_core(Console& console, const std::filesystem::path& core, Examinatio
 
 }  // namespace
 
-Examination examine_process(Console& console, pid_t pid, Patience patience) {
-  Examination examination{.pid = pid};
-  if (const Status watched = watch(console, patience, examination); !watched.ok())
+Examination examine_process(Console& console, Examination examination, Patience patience,
+                            FrozenProcesses& frozen) {
+  examination.failure.reset();
+  if (const Status watched = watch(console, patience, frozen, examination); !watched.ok())
     examination.failure = watched.error();
   return examination;
+}
+
+Result<bool> thaw(Console& console, const Examination& examination) {
+  WL_ASSIGN(Stop stop, attach(console, examination.pid));
+  Sampler sampler(console);
+  for (uint64_t late_stops = 1; stop == Stop::kLate; ++late_stops) {
+    WL_ASSIGN(const std::vector<Sample> taken, sampler.take());
+    if (lacks_nothing(taken, examination)) break;
+    if (late_stops == kMostDoubtfulStops) return false;
+    WL_ASSIGN(stop, run_and_stop(console, kFirstInterval));
+  }
+  return true;
 }
 
 Examination examine_core(Console& console, const std::filesystem::path& core) {

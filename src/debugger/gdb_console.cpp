@@ -39,6 +39,13 @@ Status GdbConsole::start(const std::filesystem::path& program) {
   return {};
 }
 
+Turn GdbConsole::await_turn() {
+  const auto start = Clock::now();
+  Turn turn = Turn::await();
+  waited_ += Clock::now() - start;
+  return turn;
+}
+
 Status GdbConsole::send(const std::string& command) {
   if (!failure_ && cancelled_) failure_ = Error{"the examination was interrupted"};
   if (failure_) return *failure_;
@@ -93,6 +100,7 @@ Result<std::string> GdbConsole::await(const std::string& command) {
 }
 
 Result<std::string> GdbConsole::run(const std::string& command) {
+  const Turn turn = command.starts_with("attach ") && !cancelled_ ? await_turn() : Turn();
   WL_TRY(send(command));
   return await(command);
 }
@@ -102,6 +110,8 @@ Result<std::string> GdbConsole::let_run(Milliseconds time) {
   for (const auto end = Clock::now() + time; Clock::now() < end && !cancelled_ && !has_ended_;) {
     if (auto answer = receive(kCancelCheck)) return accept(*std::move(answer));
   }
+  const Turn turn = await_turn();
+  if (auto answer = receive(Milliseconds(1))) return accept(*std::move(answer));
   if (has_ended_) return await("continue");
   // gdb's own interrupt is a SIGINT, which a program can block and then receive later.
   may_have_stop_pending_ = true;
@@ -120,6 +130,7 @@ Status GdbConsole::close() {
   const pid_t debugger = std::exchange(debugger_, 0);
   // The SIGSTOP of an attach outlives a debugger that crashes, and may take effect only later.
   may_have_stop_pending_ |= has_ended_;
+  const Turn turn = target_ != 0 && !has_ended_ ? await_turn() : Turn();
   const std::string_view last = target_ != 0 ? "detach\nquit\n" : "quit\n";
   ::send(socket_.get(), last.data(), last.size(), MSG_NOSIGNAL);
   end_mark_ = "\n@@never\n";

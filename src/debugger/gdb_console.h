@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "debugger/console.h"
+#include "debugger/turn.h"
 #include "support/file_descriptor.h"
 
 namespace warplens::debugger {
@@ -32,8 +33,11 @@ class GdbConsole : public Console {
   Result<std::string> run(const std::string& command) override;
   Result<std::string> let_run(Milliseconds time) override;
   bool is_host_memory(uint64_t address) override;
+  /// It stands still during the wait for a turn.
+  std::chrono::steady_clock::time_point now() override { return Console::now() - waited_; }
 
  private:
+  Turn await_turn();
   Status send(const std::string& command);
   /// Nothing if the time runs out or the debugger ends.
   std::optional<std::string> receive(Milliseconds time);
@@ -48,6 +52,7 @@ class GdbConsole : public Console {
   FileDescriptor socket_;
   std::string received_;
   std::string end_mark_;
+  std::chrono::steady_clock::duration waited_{};
   uint64_t commands_ = 0;
   bool has_ended_ = false;
   bool may_have_stop_pending_ = false;

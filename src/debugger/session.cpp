@@ -13,47 +13,51 @@
 #include "debugger/target.h"
 #include "report/snapshot_request.h"
 #include "support/files.h"
-#include "support/process_tree.h"
 
 namespace warplens::debugger {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr Milliseconds kSearchInterval{1000};
 constexpr Milliseconds kLongestSnapshot{15'000};
 /// Short, since the report waits for the request that is under way when the command ends.
 constexpr Milliseconds kRepeatedSnapshot{3000};
-/// For the other ranks of a job, which usually hang at the same moment.
-constexpr Milliseconds kGrace{2000};
 
 constexpr uint32_t kMostFailuresInARow = 5;
+constexpr uint32_t kMostThaws = 3;
 /// Doubles with each failure.
 constexpr Milliseconds kFirstPause{500};
 /// A debugger that got this far has run long enough to prove any hang.
 constexpr uint64_t kSamplesOfAGoodAttempt = 12;
 
-Examination recorded(Console& console, const std::filesystem::path& path,
-                     const std::function<Examination(Console&)>& work) {
+using Work = std::function<void(Console&, Examination&)>;
+
+void record(Console& console, const std::filesystem::path& path, const Work& work,
+            Examination& examination) {
   std::ofstream dialogue(path);
   const Error failure = dialogue ? Error{fmt::format("cannot write all of {}", path.native())}
                                  : file_error("write", path);
   RecordingConsole recorder(console, dialogue);
-  Examination examination = work(recorder);
+  work(recorder, examination);
   if (!dialogue) examination.verdict.notes.push_back(failure.message());
-  return examination;
 }
 
-Examination with_debugger(const SessionOptions& options, pid_t pid, uint32_t attempt,
-                          const std::atomic<bool>& cancelled,
-                          const std::function<Examination(Console&)>& work) {
+/// Returns what `work` makes of `examination`.
+Examination with_debugger(const SessionOptions& options, Examination examination, uint32_t attempt,
+                          const std::atomic<bool>& cancelled, const Work& work) {
+  const pid_t pid = examination.pid;
   GdbConsole gdb(pid, options.timeout, cancelled);
-  if (const Status started = gdb.start(options.cuda_gdb); !started.ok())
-    return {.pid = pid, .failure = started.error()};
+  if (const Status started = gdb.start(options.cuda_gdb); !started.ok()) {
+    examination.failure = started.error();
+    return examination;
+  }
   const std::string name =
       attempt == 0 ? fmt::format("{}.txt", pid) : fmt::format("again-{}-{}.txt", pid, attempt);
-  Examination examination =
-      options.dialogues.empty() ? work(gdb) : recorded(gdb, options.dialogues / name, work);
+  if (options.dialogues.empty()) {
+    work(gdb, examination);
+  } else {
+    record(gdb, options.dialogues / name, work, examination);
+  }
   if (const Status closed = gdb.close(); !closed.ok())
     examination.verdict.notes.push_back(closed.error().message());
   return examination;
@@ -100,6 +104,8 @@ class Attempts {
  public:
   Attempts(const SessionOptions& options, pid_t pid, const std::atomic<bool>& cancelled)
       : options_(options), pid_(pid), cancelled_(cancelled), last_{.pid = pid} {}
+  Attempts(const Attempts&) = delete;
+  ~Attempts() { options_.frozen->remove(pid_); }
 
   /// Someone waits for the answer, so no attempt begins after the timeout.
   Examination first_verdict() && {
@@ -111,11 +117,12 @@ class Attempts {
       announce_retry();
     }
     if (last_.failure && failures_ > 0 && !cancelled_) last_.failure = first_failure_;
+    leave_running();
     return std::move(last_);
   }
 
   Examination until_it_ends() && {
-    while (await_its_turn()) {
+    while (await_examinable()) {
       attempt(Patience::kUntilItEnds);
       if (!last_.failure && (!asked_runtime_ || last_.verdict.is_hang())) break;
       // Much fails for a process that is on its way out, so nothing is said before a pause.
@@ -130,6 +137,7 @@ class Attempts {
       }
     }
     last_.failure.reset();
+    leave_running();
     return std::move(last_);
   }
 
@@ -145,15 +153,42 @@ class Attempts {
     if (!safe.ok()) {
       last_.failure = safe.error();
     } else {
-      last_ = with_debugger(options_, pid_, attempts_, cancelled_, [&](Console& console) {
-        return examine_process(console, pid_, patience);
-      });
-      if (last_.verdict.samples >= kSamplesOfAGoodAttempt) failures_ = 0;
+      // The samples of a debugger that was only late still hold, and were dear.
+      if (!last_.may_be_frozen) last_ = {.pid = pid_};
+      const uint64_t inherited = last_.verdict.samples;
+      last_ = with_debugger(options_, std::move(last_), attempts_, cancelled_,
+                            [&](Console& console, Examination& so_far) {
+                              so_far = examine_process(console, std::move(so_far), patience,
+                                                       *options_.frozen);
+                            });
+      const uint64_t added = last_.verdict.samples - inherited;
+      if (added >= (last_.may_be_frozen ? 1 : kSamplesOfAGoodAttempt)) failures_ = 0;
     }
     // A later refusal may be the work of the debugger that failed, and pass.
     is_refused_ = attempts_++ == 0 && last_.failure &&
                   (!safe.ok() || last_.failure->what == no_permission(pid_).what);
     if (last_.failure && failures_++ == 0) first_failure_ = *last_.failure;
+  }
+
+  /// Not even Ctrl-C cuts this short, since the program would never go on.
+  void leave_running() {
+    if (!last_.may_be_frozen || !exists(pid_)) return;
+    options_.warn(fmt::format(
+        "cuda-gdb may have left the GPU of process {} stopped; attaching once more to resume it",
+        pid_));
+    const std::atomic<bool> never_cancelled = false;
+    Result<bool> thawed = false;
+    for (uint32_t tries = 0; tries < kMostThaws && thawed.ok() && !*thawed; ++tries) {
+      const Result<Target> target = describe_target(pid_);
+      if (!target.ok() || !check_attachable(*target, pid_).ok()) break;
+      with_debugger(options_, {.pid = pid_}, attempts_++, never_cancelled,
+                    [&](Console& console, Examination&) { thawed = thaw(console, last_); });
+    }
+    if ((thawed.ok() && *thawed) || !exists(pid_)) return;
+    options_.warn(
+        fmt::format("the kernels of process {0} may still be stopped; if it does not go "
+                    "on, run `warplens hang --pid {0}`",
+                    pid_));
   }
 
   bool is_hopeless() const { return is_refused_ || failures_ >= kMostFailuresInARow; }
@@ -170,7 +205,7 @@ class Attempts {
   }
 
   /// A process that is stopped, or has let go of the GPU, may come back at any time.
-  bool await_its_turn() {
+  bool await_examinable() {
     do {
       const Result<Target> target = describe_target(pid_);
       if (!target.ok() || (!target->is_stopped && target->uses_gpu)) return true;
@@ -199,6 +234,7 @@ class Attempts {
       hint +=
           fmt::format("{}`warplens check` finds hangs with no debugger", hint.empty() ? "" : "; ");
     options_.warn(last_.failure->message());
+    leave_running();
     return std::move(last_);
   }
 
@@ -225,75 +261,9 @@ Examination examine(const SessionOptions& options, pid_t pid, Patience patience,
 
 Examination examine(const SessionOptions& options, const std::filesystem::path& core,
                     const std::atomic<bool>& cancelled) {
-  return with_debugger(options, 0, 0, cancelled,
-                       [&](Console& console) { return examine_core(console, core); });
-}
-
-FamilyWatch::FamilyWatch(SessionOptions options)
-    : options_(std::move(options)), inherited_(family_of(::getpid())) {
-  std::erase(inherited_, ::getpid());
-}
-
-void FamilyWatch::collect(Clock::time_point until) {
-  std::erase_if(running_, [&](std::future<Examination>& examination) {
-    if (examination.wait_until(until) != std::future_status::ready) return false;
-    done_.push_back(examination.get());
-    return true;
+  return with_debugger(options, {}, 0, cancelled, [&](Console& console, Examination& examination) {
+    examination = examine_core(console, core);
   });
-}
-
-/// An attach runs driver code in the process, which may hold the same locks while it starts CUDA or
-/// loads a library.
-bool FamilyWatch::has_settled(pid_t pid, size_t mapped_files) {
-  constexpr uint32_t kCalmSearches = 2;
-  constexpr uint32_t kMostSearches = 15;
-  Starting& process = starting_[pid];
-  const bool is_calm = std::exchange(process.mapped_files, mapped_files) == mapped_files;
-  process.calm_searches = is_calm ? process.calm_searches + 1 : 0;
-  return process.calm_searches >= kCalmSearches || ++process.searches >= kMostSearches;
-}
-
-void FamilyWatch::search() {
-  constexpr uint32_t kRefusalsWorthAWarning = 3;
-  // A later process may get the same number.
-  std::erase_if(seen_, [](pid_t pid) { return !exists(pid); });
-  std::erase_if(starting_, [](const auto& process) { return !exists(process.first); });
-  std::erase_if(inherited_, [](pid_t pid) { return !exists(pid); });
-  for (const pid_t stranger : inherited_) {
-    for (const pid_t pid : family_of(stranger)) seen_.insert(pid);
-  }
-  for (const pid_t pid : family_of(::getpid())) {
-    if (seen_.contains(pid) || belongs_to_debugger(pid)) continue;
-    const Result<Target> target = describe_target(pid);
-    if (!target.ok() && ++starting_[pid].refused_searches == kRefusalsWorthAWarning)
-      options_.warn(fmt::format("cannot tell whether process {} uses a GPU: {}", pid,
-                                target.error().message()));
-    if (!target.ok() || !target->uses_gpu || !has_settled(pid, target->mapped_files)) continue;
-    seen_.insert(pid);
-    running_.push_back(std::async(std::launch::async, [this, pid] {
-      return examine(options_, pid, Patience::kUntilItEnds, cancelled_);
-    }));
-  }
-}
-
-bool FamilyWatch::has_found_hang() {
-  if (Clock::now() >= next_search_) {
-    search();
-    next_search_ = Clock::now() + kSearchInterval;
-  }
-  collect(Clock::now());
-  if (std::ranges::none_of(done_, [](const Examination& one) { return one.verdict.is_hang(); }))
-    return false;
-  collect(Clock::now() + kGrace);
-  done_ = finish();
-  return true;
-}
-
-std::vector<Examination> FamilyWatch::finish() {
-  cancelled_ = true;
-  for (std::future<Examination>& running : running_) done_.push_back(running.get());
-  running_.clear();
-  return std::move(done_);
 }
 
 }  // namespace warplens::debugger

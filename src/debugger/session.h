@@ -2,9 +2,7 @@
 #pragma once
 
 #include <atomic>
-#include <future>
-#include <map>
-#include <set>
+#include <memory>
 
 #include "debugger/examination.h"
 
@@ -16,6 +14,7 @@ struct SessionOptions {
   std::filesystem::path dialogues;  ///< A folder to record them in, or empty.
   /// Hears at once of trouble that does not end the run. Any thread may call it.
   void (*warn)(const std::string&) = nullptr;
+  std::shared_ptr<FrozenProcesses> frozen = std::make_shared<FrozenProcesses>(warn);
 };
 
 /// Attaches only where that is safe, and has detached when it returns. It attaches again after a
@@ -25,40 +24,5 @@ Examination examine(const SessionOptions& options, pid_t pid, Patience patience,
 
 Examination examine(const SessionOptions& options, const std::filesystem::path& core,
                     const std::atomic<bool>& cancelled);
-
-/// Examines each descendant of this process that uses a GPU, once it has finished starting.
-class FamilyWatch {
- public:
-  explicit FamilyWatch(SessionOptions options);
-  FamilyWatch(const FamilyWatch&) = delete;
-  ~FamilyWatch() { cancelled_ = true; }
-
-  /// To be called often. Once it returns true, every debugger has detached.
-  bool has_found_hang();
-
-  /// Ends the examinations that are still under way.
-  std::vector<Examination> finish();
-
- private:
-  struct Starting {
-    size_t mapped_files = 0;
-    uint32_t searches = 0;
-    uint32_t calm_searches = 0;
-    uint32_t refused_searches = 0;
-  };
-
-  bool has_settled(pid_t pid, size_t mapped_files);
-  void search();
-  void collect(std::chrono::steady_clock::time_point until);
-
-  const SessionOptions options_;
-  std::atomic<bool> cancelled_ = false;
-  std::chrono::steady_clock::time_point next_search_;
-  std::vector<pid_t> inherited_;  ///< From the shell that became this process.
-  std::map<pid_t, Starting> starting_;
-  std::set<pid_t> seen_;
-  std::vector<Examination> done_;
-  std::vector<std::future<Examination>> running_;
-};
 
 }  // namespace warplens::debugger

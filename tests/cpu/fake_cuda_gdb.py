@@ -12,6 +12,12 @@ import time
 from pathlib import Path
 
 
+def swallow_sigstop(pid):
+    while Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "T":
+        time.sleep(0.01)
+    os.kill(pid, signal.SIGCONT)
+
+
 def main():
     log_path = Path(os.environ["FAKE_LOG"])
     starts = log_path.read_text().count("(start)\n") if log_path.exists() else 0
@@ -28,6 +34,8 @@ def main():
         if line.startswith("echo "):
             print(line[5:].replace("\\n", "\n"), end="", flush=True)
             continue
+        if line.startswith("attach "):
+            target = int(line.split()[1])
         question = "(let it run)" if line == "continue" else re.sub(r"^attach.*", "attach 1", line)
         asked = [recorded for recorded, _ in left]
         if question not in asked:
@@ -36,10 +44,14 @@ def main():
         del left[: asked.index(question) + 1]
         if answer == "(crash)":
             if line.startswith("attach "):
-                os.kill(int(line.split()[1]), signal.SIGSTOP)
+                os.kill(target, signal.SIGSTOP)
             return
         if answer.strip() == "(stall)":
             time.sleep(1.5)
+        if answer.startswith("(late)"):
+            if line == "continue":
+                swallow_sigstop(target)
+            time.sleep(5)
         print(answer, flush=True)
 
 

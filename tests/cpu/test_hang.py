@@ -1,10 +1,14 @@
 """`warplens hang`, with a fake debugger and processes that only look as if they used a GPU."""
 
+import contextlib
 import json
 import os
 import re
+import signal
+import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -14,11 +18,11 @@ from jsonschema import Draft202012Validator
 from tests.cpu.test_schemas import DEBUGGER, REGISTRY, ROOT
 
 STUCK = (ROOT / "src/debugger/testdata/hang_named_bar_count.txt").read_text()
-NO_KERNEL = (
-    '> interpreter-exec mi "-cuda-info-kernels"\n^done,t={body=[]}\n> (let it run)\nSIGSTOP\n' * 6
-)
 LOST_DRIVER = "Error: Failed to resume, error=CUDBG_ERROR_COMMUNICATION_FAILURE(0x1c)."
 UP_TO_THE_FIRST_RUN = STUCK.partition("> (let it run)\n")[0] + "> (let it run)\n"
+NO_KERNEL_LISTED = '> interpreter-exec mi "-cuda-info-kernels"\n^done,t={body=[]}\n'
+NO_KERNEL = f"{NO_KERNEL_LISTED}> (let it run)\nSIGSTOP\n" * 6
+BLIND_ATTACH = f"> attach 1\n(late)\n{NO_KERNEL_LISTED}"
 FAILURES = {
     "attach": "> attach 1\n#0 cudbgReportDriverInternalError ()",
     "crash": "> attach 1\n(crash)",
@@ -39,6 +43,12 @@ def in_turn(*dialogues):
 
 def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
+
+
+def wait_for_attach(log, run):
+    while not (log.exists() and "attach" in log.read_text()):
+        assert run.poll() is None
+        time.sleep(0.02)
 
 
 def mapping(path, then=WAIT):
@@ -65,7 +75,7 @@ def start(tmp_path):
 
 @pytest.fixture
 def warplens(tmp_path):
-    def warplens(*words, dialogue="", **env):
+    def warplens(*words, dialogue="", meanwhile=lambda _: None, **env):
         (tmp_path / "dialogue").write_text(dialogue)
         fake = {
             "WARPLENS_CUDA_GDB": str(ROOT / "tests/cpu/fake_cuda_gdb.py"),
@@ -73,15 +83,18 @@ def warplens(tmp_path):
             "FAKE_LOG": str(tmp_path / "log"),
         }
         with (tmp_path / "output").open("w") as output:
-            finished = subprocess.run(
+            run = subprocess.Popen(
                 [Path(os.environ["WARPLENS_BUILD_DIR"]) / "bin/warplens", *words],
                 env=os.environ | fake | env,
                 stdout=output,
                 stderr=subprocess.STDOUT,
-                timeout=50,
-                check=False,
             )
-        return finished.returncode, (tmp_path / "output").read_text()
+        try:
+            meanwhile(run)
+            return run.wait(50), (tmp_path / "output").read_text()
+        finally:
+            run.kill()
+            run.wait()
 
     return warplens
 
@@ -133,6 +146,49 @@ def test_pid_attaches_again(warplens, start, failure):
     status, text = warplens("hang", f"--pid={program.pid}", dialogue=dialogue)
     assert (status, text.count(f"attaching to process {program.pid} again")) == (1, 1), text
     assert state_of(program.pid) in "RS"
+
+
+@pytest.mark.parametrize("next_attach", [STUCK, FAILURES["attach"]], ids=["works", "fails"])
+def test_ctrl_c_in_a_late_stop_attaches_once_more(warplens, start, tmp_path, next_attach):
+    log = tmp_path / "log"
+
+    def interrupt(run):
+        wait_for_attach(log, run)
+        run.send_signal(signal.SIGINT)
+
+    dialogue = in_turn(BLIND_ATTACH, next_attach)
+    status, text = warplens("hang", f"--pid={start().pid}", dialogue=dialogue, meanwhile=interrupt)
+    assert (status, "attaching once more" in text) == (3, True), text
+    assert log.read_text().count("detach\nquit\n") == 2
+    assert ("may still be stopped" in text) == (next_attach != STUCK), text
+
+
+def test_the_next_debugger_goes_on_with_the_samples_of_a_late_one(warplens, start):
+    first, second, *_ = STUCK.split("> (let it run)\n")
+    two_samples = f"{first}> (let it run)\n{second}"
+    blind = f"> (let it run)\n(late)\nSIGSTOP\n{NO_KERNEL_LISTED}"
+    dialogue = in_turn(two_samples + blind * 3, two_samples)
+    status, text = warplens("hang", f"--pid={start().pid}", dialogue=dialogue)
+    assert (status, text.count("late to stop the GPU"), "Samples: 4" in text) == (1, 1, True), text
+
+
+def test_a_debugger_waits_its_turn_but_not_for_ever(warplens, start, tmp_path):
+    pid = start().pid
+
+    def give_way_after_the_attach(run):
+        wait_for_attach(tmp_path / "log", run)
+        assert time.monotonic() - taken >= 3
+        turn.close()
+
+    with socket.socket(socket.AF_UNIX) as turn:
+        while not turn.getsockname():
+            with contextlib.suppress(OSError):
+                turn.bind("\0warplens-debugger-turn".ljust(108, "\0"))
+        taken = time.monotonic()
+        status, text = warplens(
+            "hang", f"--pid={pid}", dialogue=STUCK, meanwhile=give_way_after_the_attach
+        )
+    assert status == 1, text
 
 
 def test_after_finds_the_hang_through_any_number_of_failures_that_are_far_apart(warplens, tmp_path):
