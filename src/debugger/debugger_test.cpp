@@ -181,7 +181,8 @@ TEST(LateStops, AreNotTakenForTheEndOfAKernel) {
 TEST(LateStops, InAnyPatternOnlyDelayTheVerdict) {
   std::mt19937_64 random(1);
   for (int round = 0; round < 100; ++round) {
-    const uint64_t left_out = round % 2 == 0 ? random() : random() | random();
+    uint64_t left_out = random();
+    if (round % 2 == 1) left_out |= random();
     SCOPED_TRACE(fmt::format("{:b}", left_out));
     ForgetfulConsole console("hang_flag_never_set", left_out, kAgentsWait);
     Examination examination{.pid = 1};

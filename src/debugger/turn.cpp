@@ -13,7 +13,8 @@ namespace warplens::debugger {
 Turn Turn::await() {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::milliseconds kCheck{10};
-  constexpr std::chrono::milliseconds kLongestWait{3000};
+  // Longer than a late attach.
+  constexpr std::chrono::milliseconds kLongestWait{7000};
   // Threads wait one after another, or all ranks of a job would lose patience at once.
   static std::mutex queue;
   const std::scoped_lock first_in_line(queue);

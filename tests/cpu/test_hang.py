@@ -177,7 +177,7 @@ def test_a_debugger_waits_its_turn_but_not_for_ever(warplens, start, tmp_path):
 
     def give_way_after_the_attach(run):
         wait_for_attach(tmp_path / "log", run)
-        assert time.monotonic() - taken >= 3
+        assert time.monotonic() - taken >= 7
         turn.close()
 
     with socket.socket(socket.AF_UNIX) as turn:
