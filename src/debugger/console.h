@@ -24,6 +24,9 @@ class Console {
   /// Whether the process's host threads can reach an address too.
   virtual bool is_host_memory(uint64_t address) = 0;
 
+  /// While set, an interrupt fails no call. It fails the first one afterwards.
+  virtual void defer_interrupts(bool) {}
+
   /// By which to time its answers.
   virtual std::chrono::steady_clock::time_point now() { return std::chrono::steady_clock::now(); }
 };

@@ -20,6 +20,7 @@ class RecordingConsole : public Console {
   Result<std::string> run(const std::string& command) override;
   Result<std::string> let_run(Milliseconds time) override;
   bool is_host_memory(uint64_t address) override;
+  void defer_interrupts(bool defer) override { console_.defer_interrupts(defer); }
   std::chrono::steady_clock::time_point now() override { return console_.now(); }
 
  private:

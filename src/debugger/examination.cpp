@@ -73,11 +73,13 @@ Status watch(Console& console, Patience patience, FrozenProcesses& frozen,
     may_be_frozen ? frozen.add(examination.pid) : frozen.remove(examination.pid);
   };
   Sampler sampler(console);
-  auto due = console.now();
-  Result<Stop> stop = attach(console, examination.pid);
-  for (uint64_t doubtful_stops = 0; stop.ok() && *stop != Stop::kProcessEnded;) {
+  Stop stop = attach(console, examination.pid);
+  for (uint64_t doubtful_stops = 0; stop.status.ok() && !stop.has_process_ended;) {
+    // A whole sample may show that a late stop froze nothing, which saves attaching again.
+    console.defer_interrupts(stop.is_late);
     Result<std::vector<Sample>> taken = sampler.take();
-    set_frozen(*stop == Stop::kLate && !(taken.ok() && lacks_nothing(*taken, examination)));
+    console.defer_interrupts(false);
+    set_frozen(stop.is_late && !(taken.ok() && lacks_nothing(*taken, examination)));
     if (!taken.ok()) return taken.error();
     if (examination.may_be_frozen) {
       // An attach to a large process is slow anyway.
@@ -89,13 +91,12 @@ Status watch(Console& console, Patience patience, FrozenProcesses& frozen,
     }
     const Milliseconds interval = next_interval(examination);
     const bool all_run = frozen.empty();
-    due = console.now() + interval;
     stop = run_and_stop(console, interval);
     if (all_run) examination.ran += interval;
   }
-  if (!stop.ok()) {
-    if (is_late(console.now() - due)) set_frozen(true);
-    return stop.error();
+  if (!stop.status.ok()) {
+    if (stop.is_late) set_frozen(true);
+    return stop.status;
   }
   set_frozen(false);
   examination.verdict = {.kind = Verdict::Kind::kNoHang,
@@ -130,14 +131,15 @@ Examination examine_process(Console& console, Examination examination, Patience 
 }
 
 Result<bool> thaw(Console& console, const Examination& examination) {
-  WL_ASSIGN(Stop stop, attach(console, examination.pid));
+  Stop stop = attach(console, examination.pid);
   Sampler sampler(console);
-  for (uint64_t late_stops = 1; stop == Stop::kLate; ++late_stops) {
+  for (uint64_t late_stops = 1; stop.status.ok() && stop.is_late; ++late_stops) {
     WL_ASSIGN(const std::vector<Sample> taken, sampler.take());
     if (lacks_nothing(taken, examination)) break;
     if (late_stops == kMostDoubtfulStops) return false;
-    WL_ASSIGN(stop, run_and_stop(console, kFirstInterval));
+    stop = run_and_stop(console, kFirstInterval);
   }
+  WL_TRY(stop.status);
   return true;
 }
 

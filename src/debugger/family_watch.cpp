@@ -76,6 +76,7 @@ bool FamilyWatch::has_found_hang() {
   if (std::ranges::none_of(done_, [](const Examination& one) { return one.verdict.is_hang(); }))
     return false;
   collect(Clock::now() + kGracePerProcess * (running_.size() + 1));
+  options_.frozen->abandon();
   done_ = finish();
   return true;
 }

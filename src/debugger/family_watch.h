@@ -15,7 +15,8 @@ class FamilyWatch {
   FamilyWatch(const FamilyWatch&) = delete;
   ~FamilyWatch() { cancelled_ = true; }
 
-  /// To be called often. Once it returns true, every debugger has detached.
+  /// To be called often. Once it returns true, every debugger has detached, and the caller must end
+  /// the processes, whose kernels may have been left stopped.
   bool has_found_hang();
 
   /// Ends the examinations that are still under way.

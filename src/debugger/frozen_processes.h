@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <map>
 #include <mutex>
 #include <set>
@@ -23,8 +24,13 @@ class FrozenProcesses {
   void remove(pid_t pid);
   bool empty() const;
 
+  /// The run is about to be ended, so none of them needs resuming.
+  void abandon() { abandoned_ = true; }
+  const std::atomic<bool>& abandoned() const { return abandoned_; }
+
  private:
   const Warn warn_;
+  std::atomic<bool> abandoned_ = false;
   mutable std::mutex mutex_;
   std::set<pid_t> frozen_;
   std::map<pid_t, uint64_t> times_added_;

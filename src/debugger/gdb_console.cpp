@@ -47,7 +47,8 @@ Turn GdbConsole::await_turn() {
 }
 
 Status GdbConsole::send(const std::string& command) {
-  if (!failure_ && cancelled_) failure_ = Error{"the examination was interrupted"};
+  if (!failure_ && cancelled_ && !defers_interrupts_)
+    failure_ = Error{"the examination was interrupted"};
   if (failure_) return *failure_;
   end_mark_ = fmt::format("\n@@{}\n", ++commands_);
   const std::string lines = fmt::format("{}\necho \\n@@{}\\n\n", command, commands_);

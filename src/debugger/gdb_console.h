@@ -33,6 +33,7 @@ class GdbConsole : public Console {
   Result<std::string> run(const std::string& command) override;
   Result<std::string> let_run(Milliseconds time) override;
   bool is_host_memory(uint64_t address) override;
+  void defer_interrupts(bool defer) override { defers_interrupts_ = defer; }
   /// It stands still during the wait for a turn.
   std::chrono::steady_clock::time_point now() override { return Console::now() - waited_; }
 
@@ -55,6 +56,7 @@ class GdbConsole : public Console {
   std::chrono::steady_clock::duration waited_{};
   uint64_t commands_ = 0;
   bool has_ended_ = false;
+  bool defers_interrupts_ = false;
   bool may_have_stop_pending_ = false;
   std::optional<Error> failure_;
 };

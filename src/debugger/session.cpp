@@ -172,19 +172,20 @@ class Attempts {
 
   /// Not even Ctrl-C cuts this short, since the program would never go on.
   void leave_running() {
-    if (!last_.may_be_frozen || !exists(pid_)) return;
+    const std::atomic<bool>& abandoned = options_.frozen->abandoned();
+    const auto will_go_on = [&] { return !abandoned && exists(pid_); };
+    if (!last_.may_be_frozen || !will_go_on()) return;
     options_.warn(fmt::format(
-        "cuda-gdb may have left the GPU of process {} stopped; attaching once more to resume it",
+        "cuda-gdb may have left the GPU of process {} stopped; attaching again to resume it",
         pid_));
-    const std::atomic<bool> never_cancelled = false;
     Result<bool> thawed = false;
     for (uint32_t tries = 0; tries < kMostThaws && thawed.ok() && !*thawed; ++tries) {
       const Result<Target> target = describe_target(pid_);
       if (!target.ok() || !check_attachable(*target, pid_).ok()) break;
-      with_debugger(options_, {.pid = pid_}, attempts_++, never_cancelled,
+      with_debugger(options_, {.pid = pid_}, attempts_++, abandoned,
                     [&](Console& console, Examination&) { thawed = thaw(console, last_); });
     }
-    if ((thawed.ok() && *thawed) || !exists(pid_)) return;
+    if ((thawed.ok() && *thawed) || !will_go_on()) return;
     options_.warn(
         fmt::format("the kernels of process {0} may still be stopped; if it does not go "
                     "on, run `warplens hang --pid {0}`",

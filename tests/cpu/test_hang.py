@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import signal
 import socket
 import subprocess
@@ -23,6 +24,7 @@ UP_TO_THE_FIRST_RUN = STUCK.partition("> (let it run)\n")[0] + "> (let it run)\n
 NO_KERNEL_LISTED = '> interpreter-exec mi "-cuda-info-kernels"\n^done,t={body=[]}\n'
 NO_KERNEL = f"{NO_KERNEL_LISTED}> (let it run)\nSIGSTOP\n" * 6
 BLIND_ATTACH = f"> attach 1\n(late)\n{NO_KERNEL_LISTED}"
+BLIND_STOP = f"> (let it run)\n(late)\nSIGSTOP\n{NO_KERNEL_LISTED}"
 FAILURES = {
     "attach": "> attach 1\n#0 cudbgReportDriverInternalError ()",
     "crash": "> attach 1\n(crash)",
@@ -45,8 +47,8 @@ def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
-def wait_for_attach(log, run):
-    while not (log.exists() and "attach" in log.read_text()):
+def wait_for(command, log, run):
+    while not (log.exists() and command in log.read_text()):
         assert run.poll() is None
         time.sleep(0.02)
 
@@ -149,25 +151,52 @@ def test_pid_attaches_again(warplens, start, failure):
 
 
 @pytest.mark.parametrize("next_attach", [STUCK, FAILURES["attach"]], ids=["works", "fails"])
-def test_ctrl_c_in_a_late_stop_attaches_once_more(warplens, start, tmp_path, next_attach):
+def test_ctrl_c_in_a_late_stop_attaches_again(warplens, start, tmp_path, next_attach):
     log = tmp_path / "log"
 
     def interrupt(run):
-        wait_for_attach(log, run)
+        wait_for("attach", log, run)
         run.send_signal(signal.SIGINT)
 
     dialogue = in_turn(BLIND_ATTACH, next_attach)
     status, text = warplens("hang", f"--pid={start().pid}", dialogue=dialogue, meanwhile=interrupt)
-    assert (status, "attaching once more" in text) == (3, True), text
+    assert (status, "to resume it" in text) == (3, True), text
     assert log.read_text().count("detach\nquit\n") == 2
     assert ("may still be stopped" in text) == (next_attach != STUCK), text
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_ctrl_c_lets_the_sample_of_a_late_stop_finish(warplens, start, tmp_path, is_whole):
+    first, second, *_ = STUCK.split("> (let it run)\n")
+    log = tmp_path / "log"
+
+    def interrupt(run):
+        wait_for("continue", log, run)
+        run.send_signal(signal.SIGINT)
+
+    late = second if is_whole else f"SIGSTOP\n{NO_KERNEL_LISTED}"
+    dialogue = in_turn(f"{first}> (let it run)\n(late)\n{late}", STUCK)
+    words = ["hang", f"--pid={start().pid}", "--record-dialogues", tmp_path]
+    status, text = warplens(*words, dialogue=dialogue, meanwhile=interrupt)
+    assert (status, "interrupted" in text, "to resume it" in text) == (3, True, not is_whole), text
+    commands = log.read_text()
+    assert (commands.count("continue"), commands.count("(start)")) == (1, 1 if is_whole else 2)
+
+
+def test_after_does_not_resume_a_rank_that_it_is_about_to_end(warplens, tmp_path):
+    log = tmp_path / "log"
+    rank = shlex.join(map(str, mapping(tmp_path / "dev/nvidia0")))
+    # The first rank gets the first debugger, which sees nothing until the second has its verdict.
+    ranks = f"{rank} & until grep -qs attach {log}; do sleep 0.05; done; {rank}"
+    dialogue = in_turn(BLIND_ATTACH + BLIND_STOP * 2, STUCK)
+    status, text = warplens("hang", "--after", "0", "--", "sh", "-c", ranks, dialogue=dialogue)
+    assert (status, "barrier-count" in text, "to resume it" in text) == (1, True, False), text
 
 
 def test_the_next_debugger_goes_on_with_the_samples_of_a_late_one(warplens, start):
     first, second, *_ = STUCK.split("> (let it run)\n")
     two_samples = f"{first}> (let it run)\n{second}"
-    blind = f"> (let it run)\n(late)\nSIGSTOP\n{NO_KERNEL_LISTED}"
-    dialogue = in_turn(two_samples + blind * 3, two_samples)
+    dialogue = in_turn(two_samples + BLIND_STOP * 3, two_samples)
     status, text = warplens("hang", f"--pid={start().pid}", dialogue=dialogue)
     assert (status, text.count("late to stop the GPU"), "Samples: 4" in text) == (1, 1, True), text
 
@@ -176,7 +205,7 @@ def test_a_debugger_waits_its_turn_but_not_for_ever(warplens, start, tmp_path):
     pid = start().pid
 
     def give_way_after_the_attach(run):
-        wait_for_attach(tmp_path / "log", run)
+        wait_for("attach", tmp_path / "log", run)
         assert time.monotonic() - taken >= 7
         turn.close()
 
