@@ -38,8 +38,10 @@ Status check_attached(const std::string& answer, pid_t pid) {
 }
 
 Status complete_attach(Console& console, const std::string& answer, pid_t pid) {
+  // An attach that failed half-way still holds the program's signals.
+  const Result<std::string> handled = console.run("handle SIGINT nostop noprint pass");
   WL_TRY(check_attached(answer, pid));
-  WL_TRY(console.run("handle SIGINT nostop noprint pass"));
+  WL_TRY(handled);
   return {};
 }
 
