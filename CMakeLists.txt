@@ -17,7 +17,7 @@ endforeach()
 
 if(NOT WARPLENS_PRODUCT_ONLY)
   include(Cuda)
-  foreach(folder examples workloads tests)
+  foreach(folder examples workloads bench tests)
     add_subdirectory(${folder})
   endforeach()
 endif()

@@ -88,7 +88,7 @@ def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
         "--batches",
         type=int,
         default=unselected.BATCHES,
-        help=f"for unselected, of {unselected.PAIRS} native and as many traced processes",
+        help=f"for unselected, of {unselected.PROCESSES_PER_SETTING} processes for each setting",
     )
     parser.add_argument("--cutracer", type=Path, metavar="LIBRARY", help="for speed: run it too")
     parser.add_argument(

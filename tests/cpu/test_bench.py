@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from bench import __main__ as command
-from bench import disk, figures, peer, process, product, speed, subjects, trace_sizes, unselected
+from bench import disk, figures, peer, process, product, speed, subjects, trace_sizes
 from bench.figures import Figure, at_least
 from bench.measurement import Column, MeasurementError, Table, checked, checked_in_full
 
@@ -76,28 +76,6 @@ def test_bounds_survive_ratios_and_means():
     assert figures.geometric_mean([Figure(2), None]) is None
     assert [figures.reaches(at_least(n), 10) for n in (9, 11)] == [None, True]
     assert [figures.reaches(Figure(n, "at_most"), 10) for n in (9, 11)] == [False, None]
-
-
-def test_interval_holds_the_true_cost_and_narrows_with_more_processes():
-    chance = random.Random(1)
-    pairs = [(chance.gauss(100, 3), chance.gauss(104, 3)) for _ in range(160)]
-    few, many = unselected.cost(pairs[:10]), unselected.cost(pairs)
-    assert all(each["percent_low"] < 4 < each["percent_high"] for each in (few, many))
-    assert many["percent_high"] - many["percent_low"] < 2 < few["percent_high"] - few["percent_low"]
-
-
-def test_unselected_pools_its_batches(tmp_path, monkeypatch):
-    batches = iter([[100, 104, 100, 104], [100, 110, 100, 110], [90, 110, 120, 130]])
-
-    def run_processes(folder):
-        (folder / "idle1").mkdir()
-        (folder / "idle1/main.log").touch()
-        return dict.fromkeys(unselected.LOOPS, next(batches))
-
-    monkeypatch.setattr(unselected, "run_processes", run_processes)
-    native, traced, *_ = unselected.measure(tmp_path, 3).rows
-    assert (native["iteration_us"], native["fastest_us"], native["slowest_us"]) == (100, 90, 120)
-    assert traced["percent_over_native"] == pytest.approx(10)
 
 
 def test_column_shows_spread_or_bound():
